@@ -1,0 +1,1 @@
+"""The bundled Parquet grids and the catalogue of public ones."""

@@ -1,0 +1,52 @@
+"""The `scaling-harness` command. Each module in `commands` adds its own with `register(app)`."""
+
+import importlib
+import os
+import pkgutil
+import sys
+from typing import Annotated
+
+import typer
+
+from scaling_harness.cli import commands
+from scaling_harness.errors import HarnessError
+
+app = typer.Typer(
+    help="Fit, compare and extrapolate neural scaling laws.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for module in pkgutil.iter_modules(commands.__path__):
+    importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("scaling-harness"))
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    # The matrices are tiny, so BLAS threads only cost time. This must precede NumPy's import.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(arguments, prog_name="scaling-harness")
+    except HarnessError as error:
+        from scaling_harness.cli.output import note
+
+        note(f"Error: {error}")
+        sys.exit(2)

@@ -1,0 +1,92 @@
+"""The Objective contract."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from math import inf
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from scaling_harness.contracts.runs import Array, Rows, Runs
+
+if TYPE_CHECKING:
+    from scaling_harness.contracts.law import Law
+
+
+class Penalty(ABC):
+    """The cost of each residual: never negative, and zero at zero."""
+
+    @abstractmethod
+    def value(self, r: Array) -> Array: ...
+
+    @abstractmethod
+    def slope(self, r: Array) -> Array:
+        """The derivative of `value`."""
+
+    def curvature(self, r: Array, expected_slope: Array | None) -> Array | float:
+        """The curvature for a Gauss-Newton step: by default that of reweighted least squares.
+
+        `expected_slope` is what the previous step's quadratic model foresaw for `slope(r)`.
+        """
+        r = np.where(np.abs(r) < 1e-12, 1e-12, r)
+        return self.slope(r) / r
+
+
+@dataclass(frozen=True)
+class Huber(Penalty):
+    """r^2/2 within delta and linear beyond it. With the default delta it is least squares."""
+
+    delta: float = inf
+
+    def value(self, r: Array) -> Array:
+        slope = self.slope(r)
+        return slope * (r - 0.5 * slope)
+
+    def slope(self, r: Array) -> Array:
+        return r if self.delta == inf else np.minimum(np.maximum(r, -self.delta), self.delta)
+
+    def curvature(self, r: Array, expected_slope: Array | None) -> Array | float:
+        if self.delta == inf:
+            return 1.0
+        weight = self.delta / np.maximum(np.abs(r), self.delta)
+        if expected_slope is None:
+            return weight
+        # Primal-dual Newton (Chan, Golub and Mulet 1999). An outlier that was expected to stay
+        # one loses its curvature, which is exact; reweighting alone converges only linearly.
+        settled = self.slope(expected_slope) * r * weight * (0.999 / self.delta**2)
+        return weight * (1 - settled * (weight < 1))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Criterion:
+    """An objective bound to its runs: the sum of weights * penalty(residuals), plus a prior.
+
+    residuals: maps predictions, shaped (points, runs), to one residual per run.
+    slopes: the derivative of each residual by its own prediction.
+    pairs: row numbers (i, j). The penalty then applies to residual i less residual j.
+    weights: one per run, or one per pair.
+    prior: maps raw parameters, each shaped (points,), to residuals. Half their squares are added.
+    fixed: parameters that the residuals cannot see, held at these values during the search.
+    finish: maps the parameters found, and their predictions, to the parameters reported.
+    """
+
+    residuals: Callable[[Array], Array]
+    slopes: Callable[[Array], Array | float]
+    penalty: Penalty = Huber()
+    weights: Array | None = None
+    pairs: tuple[Rows, Rows] | None = None
+    prior: Callable[[Mapping[str, Array]], Sequence[Array]] | None = None
+    fixed: Mapping[str, float] | None = None
+    finish: Callable[[dict[str, float], Array], dict[str, float]] | None = None
+
+
+@dataclass(frozen=True)
+class Objective(ABC):
+    """What a fit minimises. The fields of a subclass are the options of its spec."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def bind(self, law: "Law", train: Runs, rng: np.random.Generator) -> Criterion:
+        """The criterion for this law on these runs."""

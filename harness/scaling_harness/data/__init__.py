@@ -1,0 +1,1 @@
+"""Grids of runs: their schema, the catalogue of public ones, and users' own tables."""

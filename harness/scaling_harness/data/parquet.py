@@ -1,0 +1,48 @@
+"""Parquet files that carry a format version and their provenance."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from scaling_harness.errors import HarnessError
+from scaling_harness.files import FileKind, marker, write_file
+
+FORMAT_VERSION = 1
+
+
+def write_parquet(path: Path, frame: pd.DataFrame, kind: FileKind, about: dict[str, Any]) -> None:
+    header = json.dumps({"format_version": FORMAT_VERSION, **about})
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    sink = pa.BufferOutputStream()
+    pq.write_table(table.replace_schema_metadata({marker(kind): header}), sink, compression="zstd")
+    write_file(path, sink.getvalue().to_pybytes(), kind)
+
+
+def read_header(path: Path, kind: FileKind) -> dict[str, Any] | None:
+    """The provenance of one of our files, or None for Parquet written by anything else."""
+    try:
+        text = (pq.read_schema(path).metadata or {}).get(marker(kind).encode())
+        if text is None:
+            return None
+        header: dict[str, Any] = json.loads(text)
+    except (OSError, ValueError) as error:
+        raise HarnessError(f"Cannot read {path} as Parquet: {error}") from error
+    check_version(path, header.pop("format_version", None))
+    return header
+
+
+def check_version(path: Path, version: object) -> None:
+    if version != FORMAT_VERSION:
+        raise HarnessError(
+            f"{path} has format version {version}, and this release reads version "
+            f"{FORMAT_VERSION}. Upgrade scaling-harness."
+        )
+
+
+def read_parquet(path: Path) -> pd.DataFrame:
+    frame: pd.DataFrame = pq.ParquetFile(path).read().to_pandas()
+    return frame

@@ -1,0 +1,1 @@
+"""Terminal output, Markdown, HTML and figures. The arithmetic belongs to analysis."""

@@ -1,0 +1,100 @@
+"""The study file: the levels of each factor."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from scaling_harness.contracts.registry import DEFAULT_OBJECTIVE, DEFAULT_OPTIMIZER
+from scaling_harness.errors import HarnessError, suggestion
+
+
+class Strict(BaseModel):
+    """A table of a study file, which refuses unknown keys and suggests the nearest valid one."""
+
+    model_config = ConfigDict(frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'. {suggestion(key, cls.model_fields)}")
+        return given
+
+
+class Level(Strict):
+    """A spec (for grids, a name or path) and the label that it has in the scores."""
+
+    spec: str
+    label: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _label_defaults_to_spec(cls, given: Any) -> Any:
+        given = {"spec": given} if isinstance(given, str) else given
+        return {"label": given.get("spec"), **given} if isinstance(given, dict) else given
+
+
+def _distinct(levels: tuple[Level, ...]) -> tuple[Level, ...]:
+    labels = [level.label for level in levels]
+    if not labels:
+        raise ValueError("list at least one")
+    if repeated := [label for label in labels if labels.count(label) > 1]:
+        raise ValueError(f"'{repeated[0]}' is listed twice. Remove one, or label it")
+    return levels
+
+
+Levels = Annotated[tuple[Level, ...], AfterValidator(_distinct)]
+
+
+class Published(Strict):
+    """A paper's figures for one grid, split, law and objective, to print beside ours."""
+
+    grid: str
+    split: str
+    law: str
+    objective: str
+    mape: dict[str, float]  # by region
+
+
+class Study(Strict):
+    """The cross-product to run. Paths are relative to the study file."""
+
+    title: str = ""
+    description: str = ""
+    grids: Levels
+    laws: Levels
+    objectives: Levels = (Level.model_validate(DEFAULT_OBJECTIVE),)
+    optimizers: Levels = (Level.model_validate(DEFAULT_OPTIMIZER),)
+    splits: Levels = (Level.model_validate("compute-cutoff"),)
+    plugins: tuple[str, ...] = ()
+    folds: int = Field(5, ge=1, le=1000, strict=True)
+    seed: int = Field(0, ge=0, strict=True)
+    metric: Literal["mape", "rmsle"] = "mape"
+    published: tuple[Published, ...] = ()
+    published_in: str = ""  # the citation for `published`
+
+
+def read_study(path: Path) -> Study:
+    try:
+        return Study.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise HarnessError(f"Cannot read the study {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise HarnessError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise HarnessError(f"{path} is not valid TOML: {error}.") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = "".join(f", {part}" for part in first["loc"] if isinstance(part, str))
+        cause = first["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list")
+        raise HarnessError(f"{path}{where}: {cause}") from error

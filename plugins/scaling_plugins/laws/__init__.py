@@ -1,0 +1,1 @@
+"""Built-in laws. Every module here is found without being listed."""
