@@ -8,6 +8,7 @@ from typing import Literal
 from scaling_harness.errors import HarnessError
 
 FileKind = Literal["grid", "fit", "scores", "report"]
+HEAD = 100  # bytes within which any file but Parquet has its marker
 
 
 def marker(kind: FileKind) -> str:
@@ -15,11 +16,18 @@ def marker(kind: FileKind) -> str:
     return f"scaling-harness:{kind}"
 
 
+def is_ours(path: Path, kind: FileKind) -> bool:
+    """Whether the file carries the marker where we put it. Text that merely quotes it does not."""
+    try:
+        content = path.read_bytes()
+    except OSError:
+        return False
+    return marker(kind).encode() in (content if content.startswith(b"PAR1") else content[:HEAD])
+
+
 def check_writable(path: Path, kind: FileKind | None) -> None:
     """Refuse a path that holds anything but our own file of this kind (None: anything at all)."""
-    if path.exists() and not (
-        kind and path.is_file() and marker(kind).encode() in path.read_bytes()
-    ):
+    if path.exists() and not (kind and is_ours(path, kind)):
         reason = f" and is not a {kind} file written by scaling-harness" if kind else ""
         raise HarnessError(f"{path} already exists{reason}. Move it, or choose another path.")
 
@@ -37,6 +45,13 @@ def write_file(path: Path, content: str | bytes, kind: FileKind | None) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise HarnessError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def versions() -> dict[str, str]:
+    """The releases that decide a result, for its provenance."""
+    from importlib.metadata import version
+
+    return {name: version(name) for name in ("scaling-harness", "numpy", "scipy", "sympy", "cma")}
 
 
 def cache_folder() -> Path:

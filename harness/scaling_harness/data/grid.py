@@ -36,6 +36,11 @@ class About(BaseModel):
     origin: tuple[str, ...] = ()  # the files that it was read from
     notes: tuple[str, ...] = ()  # each column chosen and each row left out on the way
 
+    @property
+    def stated(self) -> dict[str, float]:
+        """The constants that a law may use in place of a fitted parameter."""
+        return {} if self.uninformed_loss is None else {"uninformed_loss": self.uninformed_loss}
+
 
 @dataclass(frozen=True, eq=False)
 class Grid:
@@ -68,22 +73,25 @@ class Grid:
             columns["C"] = 6 * columns["N"] * columns["D"]
         for values in columns.values():
             values.flags.writeable = False  # one plugin must not change what the next one sees
-        uninformed = self.about.uninformed_loss
-        stated = {} if uninformed is None else {"uninformed_loss": uninformed}
-        return Runs(columns, self.about.source, stated)
+        return Runs(columns, self.about.source, self.about.stated)
 
     @cached_property
     def digest(self) -> str:
         return digest(self.arrays)
 
     def groups(self) -> list["Grid"]:
-        """One grid per value of the `group` column, or just this grid."""
+        """One grid per value of the `group` column, or just this grid.
+
+        Groups whose names agree up to the first slash count as siblings, from one source.
+        """
         if "group" not in self.runs:
             return [self]
-        return [
-            Grid(f"{self.name}/{group}", rows.drop(columns="group"), self.about)
-            for group, rows in self.runs.groupby("group", sort=True, dropna=False)
-        ]
+        grids = []
+        for group, rows in self.runs.groupby("group", sort=True, dropna=False):
+            source = f"{self.about.source or self.name}/{str(group).partition('/')[0]}"
+            about = self.about.model_copy(update={"source": source})
+            grids.append(Grid(f"{self.name}/{group}", rows.drop(columns="group"), about))
+        return grids
 
     def save(self, path: str | Path) -> None:
         write_parquet(Path(path), self.runs, "grid", self.about.model_dump())
@@ -128,7 +136,7 @@ def _validated(name: str, frame: pd.DataFrame) -> pd.DataFrame:
             )
         frame[column] = values
     for column in (column for column in FLAGS if column in frame):
-        if not frame[column].isin([0, 1, False, True]).all():
+        if not frame[column].astype(object).isin([0, 1]).all():
             raise HarnessError(f"{name}: the column {column} must hold only true and false.")
         frame[column] = frame[column].astype(bool)
     return frame

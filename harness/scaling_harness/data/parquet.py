@@ -22,6 +22,16 @@ def write_parquet(path: Path, frame: pd.DataFrame, kind: FileKind, about: dict[s
     write_file(path, sink.getvalue().to_pybytes(), kind)
 
 
+def is_parquet(path: Path) -> bool:
+    if not path.is_file():
+        return False  # a pipe can be read only once
+    try:
+        with path.open("rb") as file:
+            return file.read(4) == b"PAR1"
+    except OSError:
+        return False
+
+
 def read_header(path: Path, kind: FileKind) -> dict[str, Any] | None:
     """The provenance of one of our files, or None for Parquet written by anything else."""
     try:
