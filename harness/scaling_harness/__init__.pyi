@@ -37,7 +37,7 @@ from .errors import PluginError as PluginError
 from .fitting.descent import descend as descend
 from .fitting.fit import Fit as Fit
 from .fitting.problem import Problem as Problem
-from .fitting.solve import fit as fit
+from .fitting.fit import fit as fit
 from .fitting.storage import load_fit as load_fit
 from .studies.result import StudyResult as StudyResult
 from .studies.result import read_scores as read_scores

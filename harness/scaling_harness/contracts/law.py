@@ -17,7 +17,7 @@ from scaling_harness.errors import HarnessError, NotApplicable, PluginError, sug
 
 if TYPE_CHECKING:
     from scaling_harness.contracts.objective import Objective
-    from scaling_harness.fitting.fit import Fit
+    from scaling_harness.fitting.search import Solution
 
 Expr = Any  # a SymPy expression or a number
 Link = Literal["linear", "log", "reciprocal"]
@@ -84,7 +84,7 @@ class Solve(Protocol):
         rows: Runs,
         fixed: Mapping[str, float] | None = None,
         objective: "Objective | None" = None,
-    ) -> "Fit": ...
+    ) -> "Solution": ...
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -24,7 +24,7 @@ class Penalty(ABC):
     def slope(self, r: Array) -> Array:
         """The derivative of `value`."""
 
-    def curvature(self, r: Array, expected_slope: Array | None) -> Array | float:
+    def curvature(self, r: Array, expected_slope: Array | None) -> Array:
         """The curvature for a Gauss-Newton step: by default that of reweighted least squares.
 
         `expected_slope` is what the previous step's quadratic model foresaw for `slope(r)`.
@@ -46,9 +46,9 @@ class Huber(Penalty):
     def slope(self, r: Array) -> Array:
         return r if self.delta == inf else np.minimum(np.maximum(r, -self.delta), self.delta)
 
-    def curvature(self, r: Array, expected_slope: Array | None) -> Array | float:
+    def curvature(self, r: Array, expected_slope: Array | None) -> Array:
         if self.delta == inf:
-            return 1.0
+            return np.ones_like(r)
         weight = self.delta / np.maximum(np.abs(r), self.delta)
         if expected_slope is None:
             return weight

@@ -55,7 +55,7 @@ class PluginFile:
     def load(self) -> ModuleType:
         name = "scaling_plugin_" + hashlib.sha256(repr(self).encode()).hexdigest()[:16]
         module = sys.modules[name] = ModuleType(name)  # dataclasses look their module up here
-        module.__file__ = self.path
+        module.__dict__.update(__file__=self.path, __source__=self.source)
         linecache.cache[self.path] = (0, None, self.source.splitlines(True), self.path)
         exec(compile(self.source, self.path, "exec"), module.__dict__)
         return module

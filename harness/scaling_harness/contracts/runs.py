@@ -51,6 +51,12 @@ class Runs:
         """A 0/1 column as a mask, which is all false where the column is absent."""
         return self[name] > 0 if name in self else np.zeros(len(self), dtype=bool)
 
+    def cost(self) -> Array:
+        """6ND, which every grid counts alike; failing that, whichever of C, D and N there is."""
+        if "N" in self and "D" in self:
+            return 6 * self["N"] * self["D"]
+        return self[next((name for name in "DN" if name in self and "C" not in self), "C")]
+
     def configurations(self, names: tuple[str, ...] | None = None) -> Rows:
         """A number for each run, from 0, shared by replicates and independent of row order."""
         names = names or tuple(name for name in ("N", "D", "U") if name in self) or ("C",)

@@ -55,7 +55,8 @@ def configure(plugin: Any, options: dict[str, str]) -> Any:
         types = {name: hints[name] for name in defaults(plugin)}
         return dataclasses.replace(plugin, **_typed(plugin.name, options, types))
     law, known = plugin, defaults(plugin)
-    hints = get_type_hints(law.variant, include_extras=True) if law.variant else {}
+    builder = getattr(law.variant, "func", law.variant)  # a partial has no annotations
+    hints = get_type_hints(builder, include_extras=True) if builder else {}
     types = {name: hints.get(name, type(default)) for name, default in known.items()}
     if law.variant and (chosen := {k: v for k, v in options.items() if k in known}):
         law = law.variant(**_typed(law.name, chosen, types))

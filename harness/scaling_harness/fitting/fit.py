@@ -1,0 +1,180 @@
+"""Fit: a law with its parameters, the runs behind them, and how they were found."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import sympy
+from numpy.typing import ArrayLike
+
+from scaling_harness.contracts.law import Law, symbols
+from scaling_harness.contracts.objective import Objective
+from scaling_harness.contracts.optimizer import Optimizer
+from scaling_harness.contracts.registry import (
+    DEFAULT_LAW,
+    DEFAULT_OBJECTIVE,
+    DEFAULT_OPTIMIZER,
+    registry,
+)
+from scaling_harness.contracts.runs import Array, Runs
+from scaling_harness.contracts.specs import spec_of
+from scaling_harness.data.grid import About, Grid
+from scaling_harness.data.load import Table, load_grid
+from scaling_harness.errors import HarnessError
+from scaling_harness.fitting.bootstrap import bootstrap
+from scaling_harness.fitting.search import Solution, search
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """`params` are in the paper's raw units. `specs` names the law, objective and optimizer."""
+
+    law: Law
+    objective: Objective
+    optimizer: Optimizer
+    specs: Mapping[str, str]
+    seed: int
+    runs: Runs
+    about: About
+    solution: Solution
+
+    @property
+    def params(self) -> dict[str, float]:
+        return dict(self.solution.params)
+
+    @property
+    def objective_value(self) -> float | None:
+        """The summed objective. A composite law has none."""
+        return self.solution.objective_value
+
+    @property
+    def warnings(self) -> list[str]:
+        """Reasons not to trust the fit."""
+        return list(self.solution.warnings)
+
+    @property
+    def evaluations(self) -> int:
+        return self.solution.evaluations
+
+    @property
+    def n_runs(self) -> int:
+        return len(self.runs)
+
+    def __repr__(self) -> str:
+        values = ", ".join(f"{name}={value:.5g}" for name, value in self.params.items())
+        return f"<Fit of {self.specs['law']} to {self.n_runs} runs: {values}>"
+
+    def predict(self, **inputs: ArrayLike) -> Array:
+        """The loss at these inputs, which broadcast: `fit.predict(N=7e10, D=1.4e12)`."""
+        return self.law.predict(self.solution.params, self.inputs(inputs))[()]
+
+    def inputs(self, given: Mapping[str, ArrayLike]) -> dict[str, Array]:
+        """Checked inputs, with one of N, D and C derived from the others, and U at most D."""
+        columns = {}
+        for name, values in given.items():
+            try:
+                columns[name] = np.asarray(values, dtype=np.float64)
+            except ValueError as error:
+                raise HarnessError(f"{name} must be a number, not {values!r}.") from error
+            if name in ("N", "D", "U", "C") and not np.all(
+                (0 < columns[name]) & (columns[name] < np.inf)
+            ):
+                raise HarnessError(f"{name} must be positive and finite.")
+        missing = {"N", "D", "C"} - columns.keys()
+        if missing == {"C"} and ("C" not in self.law.inputs or self._counts_6nd()):
+            columns["C"] = 6 * columns["N"] * columns["D"]
+        elif missing in ({"N"}, {"D"}):
+            (other,) = {"N", "D"} - missing
+            columns[missing.pop()] = columns["C"] / (6 * columns[other])
+        if "D" in columns:
+            columns["U"] = np.minimum(columns.get("U", np.inf), columns["D"])
+        return columns
+
+    def _counts_6nd(self) -> bool:
+        """Whether 6ND can stand in for the C that the law was fitted to."""
+        runs = self.runs
+        if "N" not in runs or "D" not in runs:
+            return True
+        return bool(np.allclose(runs["C"], 6 * runs["N"] * runs["D"], rtol=0.05))
+
+    def refit(self, runs: Runs) -> "Fit":
+        """The same law, objective and optimizer on other runs."""
+        solution = search(self.law, self.objective, self.optimizer, runs, self.seed)
+        return replace(self, runs=runs, solution=solution)
+
+    def bootstrap(self, resamples: int = 1000, seed: int | None = None) -> pd.DataFrame:
+        """One row of parameters for each resample of the runs: NaN where the refit failed."""
+        return bootstrap(self, resamples, self.seed if seed is None else seed)
+
+    def formula(self, latex: bool = False, digits: int = 5) -> str | None:
+        """The formula with its fitted values, or None for a law that has no closed form."""
+        if self.law.formula is None:
+            return None
+        # As symbols, the values stay where the paper prints them: SymPy would fold numbers in.
+        named = {
+            symbols(name): sympy.Symbol(f"P{index:02}P") for index, name in enumerate(self.params)
+        }
+        text = str(
+            (sympy.latex if latex else sympy.sstr)(
+                self.law.formula.xreplace(named), **({"mul_symbol": "dot"} if latex else {})
+            )
+        )
+        for symbol, value in zip(named.values(), self.params.values(), strict=True):
+            number = f"{value:.{digits}g}"
+            if latex and "e" in number:
+                mantissa, power = number.split("e")
+                number = rf"({mantissa} \times 10^{{{int(power)}}})"
+            text = text.replace(symbol.name, f"({number})" if number[0] == "-" else number)
+        return f"L = {text}"
+
+    def save(self, path: str | Path) -> None:
+        """Write the fit, with its runs and provenance, as JSON that `load_fit` reads back."""
+        from scaling_harness.fitting.storage import save_fit
+
+        save_fit(self, Path(path))
+
+
+def training_runs(grid: Grid) -> Runs:
+    """The runs of a grid that a fit uses: all but those marked `far`."""
+    if len(groups := grid.groups()) > 1:
+        raise HarnessError(
+            f"{grid.name} holds {len(groups)} separate grids. Choose one, as in "
+            f'--where "group={groups[0].name.removeprefix(grid.name + "/")}", or run a study.'
+        )
+    return grid.arrays.take(~grid.arrays.flag("far"))
+
+
+def fit(
+    runs: Table,
+    law: str | Law | None = None,
+    objective: str | Objective = DEFAULT_OBJECTIVE,
+    optimizer: str | Optimizer = DEFAULT_OPTIMIZER,
+    *,
+    seed: int = 0,
+    plugins: Iterable[str | Path] = (),
+) -> Fit:
+    """Fit a law to a grid, a catalogue name, a file or a DataFrame.
+
+    With no law named it is chinchilla, or a power law where the runs lack N or D.
+    """
+    known = registry(plugins)
+    grid = load_grid(runs)
+    train = training_runs(grid)
+    chosen: dict[str, Any] = {
+        "law": law or curve_law(train) or DEFAULT_LAW,
+        "objective": objective,
+        "optimizer": optimizer,
+    }
+    specs = {kind: p if isinstance(p, str) else None for kind, p in chosen.items()}
+    parts = known.law(chosen["law"]), known.objective(objective), known.optimizer(optimizer)
+    named = {kind: specs[kind] or spec_of(part) for kind, part in zip(specs, parts, strict=True)}
+    return Fit(*parts, named, seed, train, grid.about, search(*parts, train, seed))
+
+
+def curve_law(runs: Runs) -> str | None:
+    """The default for runs that vary in just one of N, D and C."""
+    varying = [name for name in "NDC" if name in runs and np.ptp(runs[name]) > 0]
+    return None if varying[:2] == ["N", "D"] or not varying else f"power-law:x={varying[0]}"

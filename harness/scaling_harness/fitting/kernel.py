@@ -1,0 +1,79 @@
+"""From a formula in search coordinates to NumPy code for its values and exact Jacobian."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import sympy
+
+from scaling_harness.contracts.law import Expr, compiled
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """`prepare(*constants)` does the work that is the same at every point, once per Problem.
+
+    `value` and `derivatives` take the coordinates and then what `prepare` returned;
+    `derivatives` gives the value followed by its derivative by each coordinate.
+    """
+
+    prepare: Callable[..., Any]
+    value: Callable[..., Any]
+    derivatives: Callable[..., Any]
+
+
+def build_kernel(formula: Expr, coordinates: list[Expr], constants: list[Expr]) -> Kernel:
+    prepared: dict[Expr, Expr] = {}
+    formula = _hoisted(_exponentiated(formula, coordinates), set(coordinates), prepared)
+    arguments = [*coordinates, *prepared.values()]
+    return Kernel(
+        compiled(constants, list(prepared)),
+        compiled(arguments, formula),
+        compiled(arguments, [formula, *(formula.diff(z) for z in coordinates)]),
+    )
+
+
+def _exponentiated(node: Expr, coordinates: list[Expr]) -> Expr:
+    """Write each product of powers as one exponential.
+
+    A/N^alpha with A = e^z N0^alpha becomes exp(z + alpha (ln N0 - ln N)): a single fast call
+    that cannot overflow on the way, however large A is.
+    """
+    if node.is_Atom:
+        return node
+    node = node.func(*(_exponentiated(part, coordinates) for part in node.args))
+    if node.is_Pow and not node.exp.is_number and node.base.is_negative is not True:
+        return sympy.exp(sympy.Add(*(node.exp * term for term in _logarithms(node.base))))
+    powers = [part.exp for part in node.args if isinstance(part, sympy.exp)] if node.is_Mul else []
+    if len(powers) > 1:
+        rest = sympy.Mul(*(part for part in node.args if not isinstance(part, sympy.exp)))
+        return rest * sympy.exp(sympy.collect(sympy.Add(*powers), coordinates, exact=True))
+    return node
+
+
+def _logarithms(base: Expr) -> list[Expr]:
+    """Terms that sum to ln(base)."""
+    terms, rest = [], sympy.S.One
+    for factor in sympy.Mul.make_args(base):
+        if isinstance(factor, sympy.exp):
+            terms.extend(sympy.Add.make_args(factor.exp))
+        elif factor.is_positive:
+            terms.append(sympy.log(factor))
+        else:
+            rest *= factor
+    return [*terms, sympy.log(rest)]
+
+
+def _hoisted(node: Expr, coordinates: set[Expr], prepared: dict[Expr, Expr]) -> Expr:
+    """Replace the parts that hold no coordinate by symbols, which are listed in `prepared`."""
+    if not node.free_symbols:
+        return node
+    if not node.free_symbols & coordinates and not isinstance(node, sympy.Tuple):
+        return prepared.setdefault(node, sympy.Symbol(f"_c{len(prepared)}", real=True))
+    if node.is_Atom:
+        return node
+    parts = node.args
+    if node.is_Add or node.is_Mul:
+        moving = [part for part in parts if part.free_symbols & coordinates]
+        parts = (node.func(*(part for part in parts if part not in moving)), *moving)
+    return node.func(*(_hoisted(part, coordinates, prepared) for part in parts))

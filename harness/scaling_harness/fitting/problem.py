@@ -1,0 +1,250 @@
+"""Problem: what an optimizer gets. It counts evaluations and keeps the best point ever seen."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from scaling_harness.contracts.law import Law
+from scaling_harness.contracts.objective import Objective
+from scaling_harness.contracts.optimizer import Bounds, Coordinates
+from scaling_harness.contracts.runs import Array, Runs
+from scaling_harness.errors import NotApplicable, PluginError
+from scaling_harness.fitting.space import Space, differenced, scales_of
+
+BLOCK = 12_000  # points x runs evaluated at once: the working set then stays in the CPU's cache
+AGREEMENT = 1e-6  # objective values this close, relatively, are the same optimum
+
+
+class BudgetSpent(BaseException):
+    """Ends a search. It is no Exception, so that a library's broad `except` lets it through."""
+
+
+class Local(NamedTuple):
+    """The Gauss-Newton model at each point of a batch.
+
+    The penalty's slope for a residual r nearby is expected to be intercept + curvature * r.
+    """
+
+    value: Array
+    gradient: Array
+    hessian: Array
+    intercept: Array
+    curvature: Array
+
+
+class Problem:
+    """Minimise `value` between `lower` and `upper`, within `budget` evaluations.
+
+    Every method takes one point, or a batch with a point in each row. Each point costs one
+    evaluation. Where the law or the objective is undefined, the value is infinite.
+    """
+
+    def __init__(
+        self,
+        law: Law,
+        objective: Objective,
+        runs: Runs,
+        *,
+        seed: int = 0,
+        coordinates: Coordinates = "scaled",
+        bounds: Bounds = "ours",
+        budget: float = np.inf,
+        scales: list[float] | None = None,
+    ) -> None:
+        stated = {
+            name: p.stated[1](runs.stated[p.stated[0]])
+            for name, p in law.parameters.items()
+            if p.stated and p.stated[0] in runs.stated and name not in law.fixed
+        }
+        law = law.hold(stated)
+        scales = scales or scales_of(law, runs)
+        self.criterion = objective.bind(law, runs, np.random.default_rng([seed, 1]))
+        self.law = law.hold(self.criterion.fixed or {})
+        self.objective, self.runs, self.seed, self.budget = objective, runs, seed, budget
+        with np.errstate(all="ignore"):
+            self.space = Space(self.law, runs, scales, coordinates, bounds)
+        self.names, self.lower, self.upper = self.space.names, self.space.lower, self.space.upper
+        self.evaluations = 0
+        self.best_value = np.inf
+        self.best_point: Array | None = None
+        self.progress: list[tuple[int, float]] = []  # evaluations spent at each new best value
+        self.ends: list[float] = []
+        self.strayed = 0  # points outside the bounds, which can never become the best
+        self._pairs = None
+        if self.criterion.pairs is not None:
+            from scaling_harness.fitting.pairs import PairSums
+
+            if not len(self.criterion.pairs[0]):
+                raise NotApplicable(f"{objective.name} finds no pair of runs to compare")
+            self._pairs = PairSums(self.criterion, self.criterion.pairs, len(runs))
+
+    def starts(self, count: int, rng: np.random.Generator) -> Array:
+        """Sobol points within the law's start ranges."""
+        with np.errstate(all="ignore"):
+            return self.space.starts(count, rng)
+
+    def params(self, point: Array) -> dict[str, float]:
+        """The raw parameters at a point."""
+        return {name: float(value) for name, value in self.space.params(point).items()}
+
+    def locate(self, params: Mapping[str, Any]) -> Array:
+        """The point with these raw parameters."""
+        return self.space.locate(params)
+
+    def ended(self, values: ArrayLike) -> None:
+        """Report where independent starts ended, so that a fit can say if too few agree."""
+        self.ends.extend(np.ravel(values).tolist())
+
+    def agreeing(self) -> int:
+        """How many of the reported starts ended at the best value."""
+        limit = self.best_value * (1 + AGREEMENT) + 1e-24 * len(self.runs)
+        return sum(value <= limit for value in self.ends)
+
+    def sample(self, count: int, rng: np.random.Generator) -> "Problem":
+        """The Problem on a random share of the runs, in the same coordinates."""
+        rows = np.sort(rng.choice(len(self.runs), count, replace=False))
+        coordinates, bounds = self.space.view
+        return Problem(
+            self.law, self.objective, self.runs.take(rows), seed=self.seed,
+            coordinates=coordinates, bounds=bounds, scales=self.space.scales,
+        )  # fmt: skip
+
+    def value(self, points: Array) -> Array:
+        batch = self._affordable(points)
+        values = np.concatenate([self._value(batch[block]) for block in self._blocks(batch)])
+        return self._recorded(points, batch, values).reshape(np.shape(points)[:-1])
+
+    def value_and_gradient(self, points: Array) -> tuple[Array, Array]:
+        local = self.local(points, order=1)
+        gradient = np.where(np.isfinite(local.gradient), local.gradient, 0)
+        return local.value.reshape(np.shape(points)[:-1]), gradient.reshape(np.shape(points))
+
+    def residuals_and_jacobian(self, points: Array) -> tuple[Array, Array]:
+        """For least-squares solvers: half the sum of these residuals' squares is the value."""
+        batch, criterion = self._affordable(points), self.criterion
+        predicted, jacobian = self.space.linearise(batch)
+        r = criterion.residuals(predicted)
+        jacobian = (jacobian * np.broadcast_to(criterion.slopes(predicted), r.shape)[:, None]).mT
+        if criterion.pairs is not None:
+            i, j = criterion.pairs
+            r, jacobian = r[:, i] - r[:, j], jacobian[:, i] - jacobian[:, j]
+        root = np.sign(r) * np.sqrt(2 * criterion.penalty.value(r))
+        at_zero = np.sqrt(criterion.penalty.curvature(np.zeros(1), None))
+        slope = np.where(root == 0, at_zero, criterion.penalty.slope(r) / np.where(root, root, 1))
+        weight = 1.0 if criterion.weights is None else np.sqrt(criterion.weights)
+        r, jacobian = root * weight, jacobian * (slope * weight)[..., None]
+        if criterion.prior:
+            prior, prior_jacobian = differenced(self._prior, batch, self.lower, self.upper)
+            r, jacobian = np.hstack([r, prior]), np.hstack([jacobian, prior_jacobian.mT])
+        self._recorded(points, batch, 0.5 * np.vecdot(r, r))
+        return (r, jacobian) if np.ndim(points) == 2 else (r[0], jacobian[0])
+
+    def local(
+        self,
+        points: Array,
+        previous: Local | None = None,
+        counts: Array | None = None,
+        order: int = 2,
+    ) -> Local:
+        """The model at each point, given the one that led there.
+
+        `counts`, shaped (points, runs), weighs the runs differently at each point, so that many
+        resamples are fitted as one batch.
+        """
+        batch = self._affordable(points)
+        if len(batch) == len(np.atleast_2d(points)) and len(batch) * len(self.runs) <= BLOCK:
+            local = self._local(batch, previous, counts, order)
+        else:
+            parts = [
+                self._local(
+                    batch[block],
+                    previous and Local(*(part[block] for part in previous)),
+                    None if counts is None else counts[block],
+                    order,
+                )
+                for block in self._blocks(batch)
+            ]
+            local = Local(*map(np.concatenate, zip(*parts, strict=True)))
+        self._recorded(points, batch, local.value)
+        return local
+
+    def _value(self, points: Array) -> Array:
+        criterion = self.criterion
+        r = criterion.residuals(self.space.predict(points))
+        if self._pairs:
+            value = self._pairs.sums(r)[0]
+        else:
+            costs = criterion.penalty.value(r)
+            value = costs.sum(axis=1) if criterion.weights is None else costs @ criterion.weights
+        if criterion.prior:
+            value = value + 0.5 * (self._prior(points) ** 2).sum(axis=1)
+        return value
+
+    def _local(
+        self, points: Array, previous: Local | None, counts: Array | None, order: int
+    ) -> Local:
+        criterion, penalty = self.criterion, self.criterion.penalty
+        predicted, jacobian = self.space.linearise(points)
+        r, chain = criterion.residuals(predicted), criterion.slopes(predicted)
+        hessian = intercept = curvature = np.empty((len(points), 0))
+        if self._pairs:
+            jacobian *= np.broadcast_to(chain, r.shape)[:, None]
+            value, slope = self._pairs.sums(r)
+            if order == 2:
+                hessian = self._pairs.hessian(r, slope, jacobian)
+        else:
+            costs, slope, weighted_chain = penalty.value(r), penalty.slope(r), chain
+            for weights in (criterion.weights, counts):
+                if weights is not None:
+                    costs, weighted_chain = costs * weights, weighted_chain * weights
+            value = costs.sum(axis=1)
+            if order == 2:
+                expected = None if previous is None else previous.intercept + previous.curvature * r
+                curvature = penalty.curvature(r, expected)
+                intercept = slope - curvature * r
+                hessian = (jacobian * (curvature * chain * weighted_chain)[:, None]) @ jacobian.mT
+            slope = slope * weighted_chain
+        gradient = (jacobian @ slope[:, :, None])[:, :, 0]
+        if criterion.prior:
+            prior, prior_jacobian = differenced(self._prior, points, self.lower, self.upper)
+            value = value + 0.5 * np.vecdot(prior, prior)
+            gradient += np.vecdot(prior_jacobian, prior[:, None])
+            if order == 2:
+                hessian += prior_jacobian @ prior_jacobian.mT
+        return Local(value, gradient, hessian, intercept, curvature)
+
+    def _prior(self, points: Array) -> Array:
+        assert self.criterion.prior
+        residuals = self.criterion.prior(self.space.params(points))
+        stacked = np.empty((len(points), len(residuals)))
+        for index, residual in enumerate(residuals):
+            stacked[:, index] = residual
+        return stacked
+
+    def _blocks(self, batch: Array) -> list[slice]:
+        size = max(1, BLOCK // len(self.runs))
+        return [slice(start, start + size) for start in range(0, len(batch), size)]
+
+    def _affordable(self, points: Array) -> Array:
+        batch = np.array(points, dtype=np.float64, ndmin=2, copy=None)
+        if batch.ndim != 2 or batch.shape[1] != len(self.names):
+            raise PluginError(f"A point has {len(self.names)} coordinates, not {batch.shape[-1]}.")
+        if self.evaluations >= self.budget:
+            raise BudgetSpent
+        return batch[: int(min(len(batch), self.budget - self.evaluations))]
+
+    def _recorded(self, asked: Array, batch: Array, values: Array) -> Array:
+        values[np.isnan(values)] = np.inf
+        self.evaluations += len(batch)
+        outside = ((batch < self.lower) | (batch > self.upper)).any(axis=1)
+        self.strayed += int(np.count_nonzero(outside))
+        eligible = np.where(outside, np.inf, values)
+        best = eligible.argmin()
+        if eligible[best] < self.best_value:
+            self.best_value, self.best_point = float(eligible[best]), batch[best].copy()
+            self.progress.append((self.evaluations, self.best_value))
+        if np.ndim(asked) == 2 and len(batch) < len(asked):
+            raise BudgetSpent
+        return values

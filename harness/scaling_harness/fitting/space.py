@@ -1,0 +1,213 @@
+"""Space: a law on some runs, seen in the coordinates that an optimizer moves."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+import numpy as np
+import sympy
+
+from scaling_harness.contracts.law import (
+    L0,
+    Expr,
+    Law,
+    Parameter,
+    compiled,
+    names_in,
+    scale,
+    symbols,
+)
+from scaling_harness.contracts.optimizer import Bounds, Coordinates
+from scaling_harness.contracts.runs import Array, Runs
+from scaling_harness.errors import PluginError
+from scaling_harness.fitting.conditioning import completed, viewed
+from scaling_harness.fitting.kernel import Kernel, build_kernel
+from scaling_harness.fitting.sobol import sobol
+
+LOG_LIMIT = 300.0  # keeps a raw amplitude within float64, and is no practical bound
+_LINKS: dict[str, Callable[[Any], Any]] = {
+    "linear": np.positive,
+    "log": np.log,
+    "reciprocal": np.reciprocal,
+}
+_UNLINKS = {"linear": lambda z: z, "log": sympy.exp, "reciprocal": lambda z: 1 / z}
+
+
+@dataclass(frozen=True)
+class _Chart:
+    """What a Space needs that does not depend on the runs, compiled once per process."""
+
+    axes: dict[str, Parameter]
+    moving: tuple[bool, ...]  # whether each axis is scaled by other free parameters
+    declared: tuple[tuple[str, Parameter], ...] | None  # if the view differs: scaled, unbounded
+    to_raw: Callable[..., Any]  # (*coordinates, *constants) -> the raw free parameters
+    frames: Callable[..., Any]  # (*raw free parameters, *constants) -> units, then offsets
+    kernel: Kernel | None
+
+
+@lru_cache(maxsize=256)
+def _chart(
+    formula: Expr,
+    parameters: tuple[tuple[str, Parameter], ...],
+    inputs: tuple[str, ...],
+    fixed: tuple[str, ...],
+    coordinates: Coordinates,
+    bounds: Bounds,
+) -> _Chart:
+    declared = completed(dict(parameters), formula, inputs)
+    free = [name for name in declared if name not in fixed]
+    axes = {name: viewed(declared[name], set(free), coordinates, bounds) for name in free}
+    z = {name: sympy.Symbol(f"_z{index}", real=True) for index, name in enumerate(free)}
+    scales = [L0, *map(scale, inputs)]
+    positive = {
+        s: sympy.Symbol(s.name, positive=True)
+        for s in (*scales, *(symbols(name) for name in inputs if name in ("N", "D", "U", "C")))
+    }
+    needs = {name: (names_in(p.unit) | names_in(p.offset)) & set(free) for name, p in axes.items()}
+    raw = dict(positive)
+    try:
+        for name in TopologicalSorter(needs).static_order():
+            p = axes[name]
+            raw[symbols(name)] = (p.offset + p.unit * _UNLINKS[p.link](z[name])).xreplace(raw)
+    except CycleError as error:
+        names = " and ".join(sorted(set(error.args[1])))
+        raise PluginError(f"The scalings of {names} depend on each other.") from error
+    constants = [*scales, *map(symbols, fixed)]
+    known = [positive.get(s, s) for s in (*constants, *map(symbols, inputs))]
+    as_declared = all(_frame(p) == _frame(declared[n]) for n, p in axes.items())
+    unbounded = tuple((n, replace(p, low=-np.inf, high=np.inf)) for n, p in declared.items())
+    return _Chart(
+        axes,
+        tuple(map(bool, needs.values())),
+        None if as_declared else unbounded,
+        compiled([*z.values(), *known[: len(constants)]], [raw[symbols(name)] for name in free]),
+        compiled(
+            [*map(symbols, free), *constants],
+            [*(p.unit for p in axes.values()), *(p.offset for p in axes.values())],
+        ),
+        None if formula is None else build_kernel(formula.xreplace(raw), [*z.values()], known),
+    )
+
+
+def _frame(p: Parameter) -> tuple[Expr, Expr, str]:
+    return p.unit, p.offset, p.link
+
+
+def scales_of(law: Law, runs: Runs) -> list[float]:
+    """L0, then the geometric mean of each input's positive values."""
+    positive = [values[values > 0] for values in law.columns(runs.columns).values()]
+    means = [np.exp(np.log(values).mean()) if len(values) else 1.0 for values in positive]
+    return [runs["loss"].min(), *means]
+
+
+class Space:
+    """Points are rows of coordinates: one column for each parameter in `names`."""
+
+    def __init__(
+        self, law: Law, runs: Runs, scales: list[float], coordinates: Coordinates, bounds: Bounds
+    ) -> None:
+        self.law, self.runs, self.scales = law, runs, scales
+        self.view: tuple[Coordinates, Bounds] = (coordinates, bounds)
+        self._inputs = law.columns(runs.columns)
+        self._constants = [*scales, *map(np.float64, law.fixed.values())]
+        self._chart = _chart(
+            law.formula, tuple(law.parameters.items()), law.inputs, tuple(law.fixed), *self.view
+        )
+        self.axes = self._chart.axes
+        self.names = tuple(self.axes)
+        if kernel := self._chart.kernel:
+            self._prepared = kernel.prepare(*self._constants, *self._inputs.values())
+        self.lower, self.upper = self._box()
+
+    def _box(self) -> tuple[Array, Array]:
+        frames = self._chart.frames(*np.ones(len(self.names)), *self._constants)
+        ends = np.empty((len(self.names), 2))
+        for index, p in enumerate(self.axes.values()):
+            x = np.array([p.low, p.high], dtype=np.float64)
+            if not self._chart.moving[index]:  # else its bounds are zero or infinite already
+                x = (x - frames[len(ends) + index]) / frames[index]
+            ends[index] = _LINKS[p.link](x if p.link == "linear" else np.maximum(x, 0))
+            if p.link == "log":
+                ends[index] = ends[index].clip(-LOG_LIMIT, LOG_LIMIT)
+        return ends.min(axis=1), ends.max(axis=1)
+
+    def params(self, points: Array) -> dict[str, Any]:
+        """Every raw parameter, free or fixed, at a point or along a batch of them."""
+        found = dict(zip(self.names, self._chart.to_raw(*points.T, *self._constants), strict=True))
+        return {name: found.get(name, self.law.fixed.get(name)) for name in self.law.parameters}
+
+    def locate(self, params: Mapping[str, Any]) -> Array:
+        """The point, or points, with these raw parameters."""
+        raw = [np.asarray(params[name], dtype=np.float64) for name in self.names]
+        frames = self._chart.frames(*raw, *self._constants)
+        columns = [
+            _LINKS[p.link]((raw[index] - frames[len(raw) + index]) / frames[index])
+            for index, p in enumerate(self.axes.values())
+        ]
+        return np.stack(np.broadcast_arrays(*columns), axis=-1)
+
+    def starts(self, count: int, rng: np.random.Generator) -> Array:
+        """Sobol starts: the same data-scaled ones in every view, so that views can be compared.
+
+        The exception is unscaled coordinates with published bounds. That is a paper's recipe,
+        which knows no better than to start all over its box.
+        """
+        cube = sobol(count, len(self.names), rng)
+        scaled = self
+        if declared := self._chart.declared:
+            law = replace(self.law, parameters=dict(declared))
+            scaled = Space(law, self.runs, self.scales, "scaled", "ours")
+        points = np.empty_like(cube)
+        for index, p in enumerate(scaled.axes.values()):
+            low, high = p.start or (p.low, p.high)
+            share = cube[:, index]
+            linear = p.link == "linear" and not p.log_start
+            x = low + (high - low) * share if linear else low * (high / low) ** share
+            points[:, index] = _LINKS[p.link](x)
+        if scaled is not self:
+            points = self.locate(scaled.params(points))
+        if self.view[0] != "scaled" and self.view[1] == "published":
+            for index, p in enumerate(self.axes.values()):
+                if p.published:
+                    low = max(self.lower[index], 0) if p.link == "log" else self.lower[index]
+                    points[:, index] = low + (self.upper[index] - low) * cube[:, index]
+        return np.asarray(points.clip(self.lower, self.upper))
+
+    def predict(self, points: Array) -> Array:
+        """Predictions shaped (points, runs)."""
+        if kernel := self._chart.kernel:
+            values = kernel.value(*points.T[:, :, None], *self._prepared)
+        else:
+            params = {k: np.reshape(v, (-1, 1)) for k, v in self.params(points).items()}
+            values = self.law.predict(params, self._inputs)
+        return self._filled(values, len(points))
+
+    def linearise(self, points: Array) -> tuple[Array, Array]:
+        """Predictions, and their Jacobian shaped (points, coordinates, runs)."""
+        if self._chart.kernel is None:
+            return differenced(self.predict, points, self.lower, self.upper)
+        values, *slopes = self._chart.kernel.derivatives(*points.T[:, :, None], *self._prepared)
+        jacobian = np.empty((len(points), len(slopes), len(self.runs)))
+        for index, slope in enumerate(slopes):
+            jacobian[:, index] = slope
+        return self._filled(values, len(points)), jacobian
+
+    def _filled(self, values: Array, count: int) -> Array:
+        shape = (count, len(self.runs))
+        return values if np.shape(values) == shape else np.broadcast_to(values, shape)
+
+
+def differenced(
+    function: Callable[[Array], Array], points: Array, lower: Array, upper: Array
+) -> tuple[Array, Array]:
+    """A batched function's values and Jacobian by central differences, within the bounds."""
+    count, size = points.shape
+    steps = 1e-6 * np.maximum(1, np.abs(points))[:, None, :] * np.eye(size)
+    here = points[:, None, :]
+    ahead, behind = np.minimum(here + steps, upper), np.maximum(here - steps, lower)
+    batch = np.concatenate([here, ahead, behind], axis=1).reshape(-1, size)
+    values = function(batch).reshape(count, 2 * size + 1, -1)
+    widths = (ahead - behind).sum(axis=2, keepdims=True)
+    return values[:, 0], (values[:, 1 : size + 1] - values[:, size + 1 :]) / widths
