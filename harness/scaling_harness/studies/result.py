@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from scaling_harness.contracts.law import Law
 from scaling_harness.contracts.registry import Registry
-from scaling_harness.contracts.runs import Array
 from scaling_harness.contracts.split import Fold
 from scaling_harness.data.grid import Grid
 from scaling_harness.data.parquet import read_header, read_parquet, write_parquet
@@ -18,6 +18,8 @@ from scaling_harness.errors import HarnessError
 from scaling_harness.studies.cells import make_folds
 from scaling_harness.studies.study import Study
 
+CELL = ["grid", "split", "fold", "law", "objective", "optimizer"]
+KEYS = [*CELL, "region"]
 # One row per cell and region. A split that does not suit a grid leaves fold 0 and region "".
 COLUMNS = {
     "grid": "str",
@@ -60,28 +62,39 @@ class StudyResult:
         about = {"study": self.study.model_dump(mode="json"), **self.provenance}
         write_parquet(path, self.scores, "scores", about)
 
-    def predictions(self, scores: pd.DataFrame) -> pd.DataFrame:
-        """Per-run predictions for some rows of the scores, recomputed without refitting.
+    def predictions(self) -> pd.DataFrame:
+        """Each held-out run's prediction, recomputed from the stored parameters.
 
-        Columns: the cell's factors, region, run (its position in the grid), loss and predicted.
+        Columns: `row` (its label in the scores), `run` (its position in the grid), `loss` and
+        `predicted`. Grids and laws that are not at hand are left out.
         """
-        factors = ["grid", "split", "fold", "law", "objective", "optimizer", "region"]
-        ok = scores[scores["status"] == "ok"]
-        laws = {level.label: self.registry.law(level.spec) for level in self.study.laws}
-        pieces: list[tuple[Any, ...]] = []
-        for (grid, split), rows in ok.groupby(["grid", "split"], sort=False):
-            runs, folds = self.grids[str(grid)].arrays, self.folds(str(grid), str(split))
-            for index, fold, law, region, params in rows[
-                ["fold", "law", "region", "params"]
-            ].itertuples():
-                test = np.flatnonzero(folds[fold].test[region])
-                predicted: Array = laws[law].predict(json.loads(params), runs.take(test).columns)
-                pieces.append((np.full(len(test), index), test, runs["loss"][test], predicted))
-        if not pieces:
-            return pd.DataFrame(columns=[*factors, "run", "loss", "predicted"])
-        index, run, loss, predicted = map(np.concatenate, zip(*pieces, strict=True))
-        cells = ok.loc[index, factors].reset_index(drop=True)
-        return cells.assign(run=run, loss=loss, predicted=predicted)
+        pieces = [(np.empty(0, int), np.empty(0, int), np.empty(0), np.empty(0))]
+        ok = self.scores[(self.scores["status"] == "ok") & self.scores["grid"].isin(self.grids)]
+        for (grid, split), block in ok.groupby(["grid", "split"], sort=False):
+            try:
+                folds = self.folds(str(grid), str(split))
+            except HarnessError:
+                continue
+            runs = self.grids[str(grid)].arrays
+            tests = [{k: np.flatnonzero(mask) for k, mask in f.test.items()} for f in folds]
+            columns = (block[name].tolist() for name in ("fold", "law", "region", "params"))
+            last: tuple[str, str] | None = None
+            for row, fold, law, region, params in zip(block.index, *columns, strict=True):
+                if (found := self.law(law)) is None:
+                    continue
+                if last != (law, params):  # the regions of one cell follow each other
+                    last, predicted = (law, params), found.predict(json.loads(params), runs.columns)
+                test = tests[fold][region]
+                pieces.append((np.full(len(test), row), test, runs["loss"][test], predicted[test]))
+        stacked = map(np.concatenate, zip(*pieces, strict=True))
+        return pd.DataFrame(dict(zip(("row", "run", "loss", "predicted"), stacked, strict=True)))
+
+    def law(self, label: str) -> Law | None:
+        """The law with this label in the scores, if its plugin is loaded."""
+        try:
+            return self.registry.law(next(v.spec for v in self.study.laws if v.label == label))
+        except HarnessError:
+            return None
 
     def folds(self, grid: str, split: str) -> list[Fold]:
         """The folds that the study used, by the labels in the scores."""

@@ -1,0 +1,106 @@
+"""A cell: one law, objective and optimizer on one fold, and the rows of scores that it leaves."""
+
+import json
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from scaling_harness.contracts.registry import PluginFile, registry
+from scaling_harness.contracts.runs import Array, Runs
+from scaling_harness.contracts.split import Fold, Split
+from scaling_harness.errors import FitFailed, NotApplicable, PluginError, describe
+from scaling_harness.fitting.search import search
+
+Row = dict[str, Any]
+Specs = tuple[str, str, str]  # law, objective, optimizer
+R2_REGIONS = ("interpolation", "test")  # on a narrow extrapolation set, R^2 is noise
+
+
+def make_folds(runs: Runs, split: Split, count: int, seed: int) -> list[Fold]:
+    """A split's folds, checked and without empty regions.
+
+    They depend on the runs' inputs, the split and the seed alone, so comparisons are paired.
+    """
+    rngs = [np.random.default_rng([seed, fold, *split.name.encode()]) for fold in range(count)]
+    folds = []
+    for fold in split.folds(runs.without("loss", "outlier"), rngs):
+        for mask in (fold.train, *fold.test.values()):
+            if not (
+                isinstance(mask, np.ndarray) and mask.dtype == bool and mask.shape == (len(runs),)
+            ):
+                raise PluginError(f"{split.name} must give boolean masks, with one entry a run.")
+        test = {region: rows for region, rows in fold.test.items() if rows.any()}
+        if any((fold.train & rows).any() for rows in test.values()):
+            raise PluginError(f"{split.name} tests on runs that it trains on.")
+        if not test or not fold.train.any():
+            raise NotApplicable(f"{split.name} leaves no runs to {'train' if test else 'test'} on")
+        folds.append(Fold(fold.train, test))
+    if not folds:
+        raise PluginError(f"{split.name} gave no folds.")
+    return folds
+
+
+@dataclass(frozen=True)
+class Task:
+    """Cells of one fold, with all that a worker needs even if it shares no disk with us."""
+
+    runs: Runs
+    fold: Fold
+    seed: int
+    files: tuple[PluginFile, ...]
+    cells: dict[str, Specs]  # by cache key
+
+
+def run_task(task: Task) -> dict[str, list[Row]]:
+    # Workers inherit no warning filters, so none is relied on: one process or many, it is the same.
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        return {key: _run_cell(task, specs) for key, specs in task.cells.items()}
+
+
+def unscored(error: BaseException, regions: Iterable[str]) -> list[Row]:
+    status = "skipped" if isinstance(error, NotApplicable) else "failed"
+    return [{"region": region, "status": status, "reason": describe(error)} for region in regions]
+
+
+def _run_cell(task: Task, specs: Specs) -> list[Row]:
+    train = task.runs.take(task.fold.train)
+    try:
+        known = registry(task.files)
+        law = known.law(specs[0])
+        found = search(law, known.objective(specs[1]), known.optimizer(specs[2]), train, task.seed)
+    except (Exception, SystemExit) as error:
+        return unscored(error, task.fold.test)
+    shared = {
+        "objective_value": found.objective_value,
+        "evaluations": found.evaluations,
+        "evaluations_to_best": found.evaluations_to_best,
+        "params": json.dumps(found.params),
+        "warnings": "\n".join(found.warnings),
+    }
+    rows = []
+    for region, mask in task.fold.test.items():
+        test = task.runs.take(mask)
+        try:
+            predicted = law.predict(found.params, test.without("loss").columns)
+            scores = errors(predicted, test["loss"], with_r2=region in R2_REGIONS)
+            rows.append({"region": region, "status": "ok", **scores, **shared})
+        except (Exception, SystemExit) as error:
+            rows.append(unscored(error, [region])[0] | shared)
+    return rows
+
+
+def errors(predicted: Array, loss: Array, with_r2: bool = False) -> dict[str, float]:
+    if not np.all((predicted > 0) & (predicted < np.inf)):
+        raise FitFailed("the fit predicts a loss that is not a positive number")
+    relative = predicted / loss - 1
+    scores = {
+        "mape": 100 * float(np.abs(relative).mean()),
+        "rmsle": float(np.sqrt((np.log(predicted / loss) ** 2).mean())),
+        "bias": 100 * float(relative.mean()),
+    }
+    if with_r2 and np.ptp(loss) > 0:
+        scores["r2"] = float(1 - ((predicted - loss) ** 2).mean() / loss.var())
+    return scores

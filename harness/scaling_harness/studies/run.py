@@ -1,0 +1,222 @@
+"""Running a study: from its levels to cells, and from their rows to one table of scores."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from importlib.resources import files
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scaling_harness.contracts.registry import KINDS, Kind, Registry, registry
+from scaling_harness.contracts.split import Fold
+from scaling_harness.data.catalogue import catalogue
+from scaling_harness.data.grid import Grid
+from scaling_harness.data.load import check_exists, load_grid
+from scaling_harness.errors import HarnessError, suggestion
+from scaling_harness.files import versions
+from scaling_harness.studies import fingerprint
+from scaling_harness.studies.cache import open_cache
+from scaling_harness.studies.cells import Row, Specs, Task, make_folds, unscored
+from scaling_harness.studies.result import COLUMNS, StudyResult
+from scaling_harness.studies.study import Level, Study, read_study
+from scaling_harness.studies.workers import execute
+
+Progress = Callable[[int, int], None]
+BUNDLED = Path(str(files("scaling_harness.studies") / "bundled"))
+MAX_CELLS = 2_000_000
+TASK_CELLS = 8  # enough to hide a worker's round trip, and few enough to lose in a crash
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A study whose every name has been checked and whose grids are loaded."""
+
+    study: Study
+    grids: Mapping[str, Grid]
+    registry: Registry
+
+
+def study_path(study: str | Path | None) -> Path:
+    """The file for a path, a folder that holds a study.toml, or the name of a bundled study."""
+    bundled = {path.stem: path for path in BUNDLED.glob("*.toml")}
+    path = Path(study) if study else bundled["quick"]
+    if (path / "study.toml").is_file():
+        return path / "study.toml"
+    return bundled.get(str(study), path) if not path.is_file() else path
+
+
+def plan_study(study: Study, folder: Path, plugins: Iterable[str | Path] = ()) -> Plan:
+    """Check every name, so that a slip is refused before any download or fit."""
+    known = registry([*(folder / name for name in study.plugins), *plugins])
+    for kind in KINDS:
+        for level in _levels(study, kind):
+            known.get(kind, level.spec)
+    for level in study.grids:
+        check_exists(_location(level, folder))
+    for entry in study.published:
+        for factor in ("grid", "split", "law", "objective"):
+            label, labels = getattr(entry, factor), [v.label for v in getattr(study, f"{factor}s")]
+            if label not in labels:
+                raise HarnessError(f"published: no {factor} '{label}'. {suggestion(label, labels)}")
+    grids = {
+        name: grid for level in study.grids for name, grid in load_level(level, folder).items()
+    }
+    return Plan(study, grids, known)
+
+
+def load_level(level: Level, folder: Path) -> dict[str, Grid]:
+    """The grids that one entry of `grids` stands for, by their names in the scores."""
+    grid = load_grid(_location(level, folder))
+    return {part.name: part for part in Grid(level.label, grid.runs, grid.about).groups()}
+
+
+def _location(level: Level, folder: Path) -> str | Path:
+    return level.spec if level.spec in catalogue() else folder / Path(level.spec).expanduser()
+
+
+def read_plan(study: str | Path | None = None, plugins: Iterable[str | Path] = ()) -> Plan:
+    path = study_path(study)
+    parsed = read_study(path)
+    try:
+        return plan_study(parsed, path.parent, plugins)
+    except HarnessError as error:
+        raise type(error)(f"{path}: {error}") from error
+
+
+def run_study(
+    study: str | Path | Plan | None = None,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    plugins: Iterable[str | Path] = (),
+    cache: bool = True,
+    progress: Progress | None = None,
+) -> StudyResult:
+    """Run a study file, or the bundled quick study. Cells found in the cache are not refitted."""
+    plan = study if isinstance(study, Plan) else read_plan(study, plugins)
+    procedures = _procedures(plan)
+    blocks = list(_blocks(plan))
+    total = len(blocks) * len(procedures)
+    if total > MAX_CELLS:
+        raise HarnessError(f"The study has {total:,} cells; the limit is {MAX_CELLS:,}. Divide it.")
+    rows: dict[str, list[Row]] = {}
+    tasks, fitted = [], 0
+    with open_cache(cache) as stored:
+        for block in blocks:
+            if block.fold is None:
+                continue
+            missing = {}
+            for procedure in procedures:
+                key = block.key(procedure)
+                if key not in rows:
+                    rows[key] = stored.get(key) or []
+                    if not rows[key]:
+                        missing[key] = procedure.specs
+            keys = list(missing)
+            for start in range(0, len(keys), TASK_CELLS):
+                cells = {key: missing[key] for key in keys[start : start + TASK_CELLS]}
+                tasks.append(
+                    Task(block.grid.arrays, block.fold, plan.study.seed, plan.registry.files, cells)
+                )
+        waiting = sum(len(task.cells) for task in tasks)
+        for finished in execute(tasks, jobs, scheduler):
+            stored.put(finished)
+            rows.update(finished)
+            fitted += len(finished)
+            if progress:
+                progress(total - waiting + fitted, total)
+    provenance = {
+        "versions": versions(),
+        "data_hashes": {name: grid.digest[:16] for name, grid in plan.grids.items()},
+        "simulated": [name for name, grid in plan.grids.items() if grid.about.simulated],
+    }
+    scores = _scores(blocks, procedures, rows)
+    return StudyResult(plan.study, scores, plan.grids, plan.registry, provenance, fitted)
+
+
+@dataclass(frozen=True)
+class _Procedure:
+    """A law, an objective and an optimizer."""
+
+    labels: dict[str, str]
+    specs: Specs
+    hash: str
+
+
+@dataclass(frozen=True, eq=False)
+class _Block:
+    """A fold of a grid; or, where the split gives none, the rows that say why."""
+
+    grid: Grid
+    labels: dict[str, Any]
+    fold: Fold | None
+    hash: str = ""
+    excuse: list[Row] | None = None
+
+    def key(self, procedure: _Procedure) -> str:
+        return fingerprint.hashed(self.hash + procedure.hash)[:32]
+
+
+def _levels(study: Study, kind: Kind) -> tuple[Level, ...]:
+    levels: tuple[Level, ...] = getattr(study, f"{kind}s")
+    return levels
+
+
+def _procedures(plan: Plan) -> list[_Procedure]:
+    kinds: tuple[Kind, ...] = ("law", "objective", "optimizer")
+    factors = [
+        [(v, fingerprint.of_plugin(plan.registry, kind, v.spec)) for v in _levels(plan.study, kind)]
+        for kind in kinds
+    ]
+    return [
+        _Procedure(
+            {"law": law.label, "objective": objective.label, "optimizer": optimizer.label},
+            (law.spec, objective.spec, optimizer.spec),
+            fingerprint.hashed(*hashes),
+        )
+        for (law, objective, optimizer), hashes in (zip(*c, strict=True) for c in product(*factors))
+    ]
+
+
+def _blocks(plan: Plan) -> Iterator[_Block]:
+    study = plan.study
+    for (name, grid), level in product(plan.grids.items(), study.splits):
+        labels = {"grid": name, "source": grid.about.source or name, "split": level.label}
+        try:
+            folds = make_folds(
+                grid.arrays, plan.registry.split(level.spec), study.folds, study.seed
+            )
+        except (Exception, SystemExit) as error:
+            yield _Block(grid, {**labels, "fold": 0}, None, excuse=unscored(error, [""]))
+            continue
+        for number, fold in enumerate(folds):
+            masks = [
+                fold.train.tobytes(),
+                list(fold.test),
+                *(m.tobytes() for m in fold.test.values()),
+            ]
+            key = fingerprint.hashed(fingerprint.of_harness(), grid.digest, study.seed, *masks)
+            sizes = {"fold": number, "n_train": int(fold.train.sum())}
+            if "C" in grid.arrays:
+                sizes["train_flops"] = grid.arrays["C"][fold.train].sum()
+            yield _Block(grid, labels | sizes, fold, key)
+
+
+def _scores(
+    blocks: list[_Block], procedures: list[_Procedure], rows: dict[str, list[Row]]
+) -> pd.DataFrame:
+    empty = {"str": "", "float64": np.nan}
+    blank = {name: empty.get(kind, 0) for name, kind in COLUMNS.items()}
+    columns: dict[str, list[Any]] = {name: [] for name in COLUMNS}
+    for block in blocks:
+        tested = {k: int(mask.sum()) for k, mask in block.fold.test.items()} if block.fold else {}
+        for procedure in procedures:
+            for row in block.excuse or rows[block.key(procedure)]:
+                whole = blank | block.labels | procedure.labels | row
+                whole["n_test"] = tested.get(row["region"], 0)
+                for name, values in columns.items():
+                    values.append(whole[name])
+    return pd.DataFrame({n: pd.Series(columns.pop(n), dtype=kind) for n, kind in COLUMNS.items()})

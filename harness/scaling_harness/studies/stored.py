@@ -1,0 +1,66 @@
+"""Scores on disk: opening them again, and checking them against what the code now gives."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pydantic import ValidationError
+
+from scaling_harness.contracts.registry import DEFAULT_OPTIMIZER, registry
+from scaling_harness.errors import HarnessError
+from scaling_harness.studies.result import KEYS, StudyResult, read_scores
+from scaling_harness.studies.run import Plan, load_level
+from scaling_harness.studies.study import Study
+
+TOLERANCE = 0.01  # points of MAPE
+
+
+def open_result(path: Path, plugins: Iterable[str | Path] = ()) -> StudyResult:
+    """Stored scores, with whichever of their grids are at hand and unchanged.
+
+    A scores file is data: it never loads a plugin file, so those must be passed again.
+    """
+    scores, provenance = read_scores(path)
+    try:
+        study = Study.model_validate(provenance.pop("study", None))
+    except ValidationError as error:
+        raise HarnessError(f"{path} has damaged provenance. Run the study again.") from error
+    grids = {}
+    for level in study.grids:
+        for folder in (path.parent, path.resolve().parent.parent):
+            with suppress(HarnessError):
+                loaded = load_level(level, folder)
+                hashes = provenance["data_hashes"]
+                grids |= {n: g for n, g in loaded.items() if hashes.get(n) == g.digest[:16]}
+                break
+    return StudyResult(study, scores, grids, registry(plugins), provenance)
+
+
+def default_optimizer_only(plan: Plan) -> Plan:
+    """The part of a study that a check reruns. Other optimizers stop where rounding leaves them."""
+    levels = [
+        level
+        for level in plan.study.optimizers
+        if level.spec.partition(":")[0] == DEFAULT_OPTIMIZER
+    ]
+    scaled = tuple(v for v in levels if plan.registry.optimizer(v.spec).coordinates == "scaled")
+    if not scaled:
+        raise HarnessError(
+            f"Only cells of {DEFAULT_OPTIMIZER} are checked, and this study has none."
+        )
+    return replace(plan, study=plan.study.model_copy(update={"optimizers": scaled}))
+
+
+def differences(stored: pd.DataFrame, fresh: pd.DataFrame) -> pd.DataFrame:
+    """The rows whose MAPE has moved, whose status has changed, or which only one side has."""
+    stored = stored[stored["optimizer"].isin(fresh["optimizer"])]
+    columns = [*KEYS, "status", "mape"]
+    both = stored[columns].merge(fresh[columns], "outer", KEYS, suffixes=("_stored", "_now"))
+    # Like the leaderboard, the check does not tell apart errors beyond 100%.
+    moved = (
+        np.abs(both["mape_stored"].clip(upper=100) - both["mape_now"].clip(upper=100)) > TOLERANCE
+    )
+    return both[moved | (both["status_stored"] != both["status_now"])]
