@@ -1,0 +1,57 @@
+"""How well a fit describes its own runs, and how sure its parameters are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from scaling_harness.errors import HarnessError
+from scaling_harness.fitting.fit import Fit
+
+RESAMPLES, FEWEST = 200, 40
+WORK = 400_000  # resamples x runs
+
+
+@dataclass(frozen=True)
+class Summary:
+    training_mape: float
+    level: float
+    resamples: int
+    failed_resamples: int
+    intervals: dict[str, tuple[float, float]]  # empty where no error can be estimated
+
+
+def tails(level: float) -> tuple[float, float]:
+    """The quantiles that bound a central interval."""
+    if not 0 < level < 1:
+        raise HarnessError(f"The level must lie between 0 and 1, such as 0.9, not {level:g}.")
+    return (1 - level) / 2, (1 + level) / 2
+
+
+def has_spare_runs(fit: Fit) -> bool:
+    """Whether there are more distinct runs than parameters, so that an error can be estimated."""
+    searches = fit.solution.parts or [fit.solution]
+    unknowns = max(len(part.params.keys() - fit.law.fixed.keys()) for part in searches)
+    return bool(fit.runs.configurations().max() + 1 > unknowns)
+
+
+def resampled(fit: Fit, resamples: int | None = None) -> pd.DataFrame:
+    """Bootstrap parameters: by default as many as keep a command quick, and none without spare runs."""
+    if resamples is None:
+        one_by_one = 2 * len(fit.solution.parts) or 1
+        resamples = int(np.clip(min(WORK / fit.n_runs, RESAMPLES / one_by_one), FEWEST, RESAMPLES))
+    if not resamples or not has_spare_runs(fit):
+        return pd.DataFrame(columns=list(fit.params), dtype=float)
+    return fit.bootstrap(resamples)
+
+
+def summarise(fit: Fit, resamples: int | None = None, level: float = 0.9) -> Summary:
+    quantiles = list(tails(level))
+    draws = resampled(fit, resamples)
+    good = draws.dropna()
+    ends = good.quantile(quantiles).to_dict("list") if len(good) > 1 else {}
+    relative = fit.law.predict(fit.params, fit.runs.columns) / fit.runs["loss"] - 1
+    intervals = {str(name): (low, high) for name, (low, high) in ends.items()}
+    return Summary(
+        100 * float(np.abs(relative).mean()), level, len(draws), len(draws) - len(good), intervals
+    )

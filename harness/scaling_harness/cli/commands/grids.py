@@ -1,0 +1,102 @@
+"""`grids list | show | fetch | import`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from scaling_harness.cli.options import Json, Source, reads_runs
+from scaling_harness.cli.output import note, print_json
+from scaling_harness.errors import HarnessError, suggestion
+from scaling_harness.reports.console import print_table, say
+from scaling_harness.reports.document import count, number, plural
+
+
+def register(app: typer.Typer) -> None:
+    grids = typer.Typer(help="List, show, fetch and import grids of runs.", no_args_is_help=True)
+    grids.command("list")(list_grids)
+    grids.command()(reads_runs(show))
+    grids.command()(fetch)
+    grids.command("import")(reads_runs(import_grid))
+    app.add_typer(grids, name="grids")
+
+
+def list_grids(json: Json = False) -> None:
+    """List the catalogue."""
+    from scaling_harness.data.catalogue import catalogue
+
+    entries = catalogue().values()
+    if json:
+        print_json(
+            [
+                {"name": e.name, "runs": e.runs, "state": e.state, **e.about.model_dump()}
+                for e in entries
+            ]
+        )
+    else:
+        rows = [[e.name, e.state, e.about.title, e.runs] for e in entries]
+        print_table(["grid", "state", "what it is", "runs"], rows, text=3)
+
+
+def show(source: Source, json: Json = False) -> None:
+    """Describe a grid, or show how a file of your own is read."""
+    grid = source.load()
+    about = grid.about.model_dump(exclude_defaults=True, exclude={"notes"})
+    columns = [name for name in ("N", "D", "U", "C", "loss") if name in grid.arrays]
+    ranges = {name: (grid.arrays[name].min(), grid.arrays[name].max()) for name in columns}
+    if json:
+        print_json(
+            {"name": grid.name, "runs": len(grid.runs), "ranges": ranges, **grid.about.model_dump()}
+        )
+        return
+    groups = f" in {len(grid.groups())} groups" if "group" in grid.runs else ""
+    say(f"{grid.name}: {plural(len(grid.runs), 'run')}{groups}")
+    for key, value in (
+        {"licence": grid.about.licence, **about}.items() if grid.about.source else about.items()
+    ):
+        for line in value if isinstance(value, tuple) else [value]:
+            say(f"  {key.replace('_', ' ')}: {line}")
+    say()
+    rows = [
+        [n, *(number(v, 4) if n == "loss" else count(v) for v in ends)]
+        for n, ends in ranges.items()
+    ]
+    print_table(["column", "lowest", "highest"], rows)
+
+
+def fetch(
+    names: Annotated[list[str] | None, typer.Argument(help="Default: every public grid.")] = None,
+    json: Json = False,
+) -> None:
+    """Download public grids into the cache, for use offline."""
+    from scaling_harness.data.catalogue import catalogue, open_entry
+
+    entries = catalogue()
+    for name in set(names or ()) - entries.keys():
+        raise HarnessError(f"Unknown grid '{name}'. {suggestion(name, entries)}")
+    fetched = {}
+    for name in names or entries:
+        fetched[name] = len(open_entry(entries[name]).runs)
+        note(f"{name}: {plural(fetched[name], 'run')}, {entries[name].state}")
+    if json:
+        print_json(fetched)
+
+
+def import_grid(
+    source: Source,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Default: RUNS with the ending .parquet.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Read a table once, and save the runs as Parquet with a record of how they were read."""
+    grid = source.load()
+    given = Path(source.runs)
+    path = out or given.with_suffix(".grid.parquet" if given.suffix == ".parquet" else ".parquet")
+    if path.exists() and given.exists() and path.samefile(given):
+        raise HarnessError(f"--out {path} is the file being read. Choose another path.")
+    grid.save(path)
+    if json:
+        print_json({"path": str(path), "runs": len(grid.runs), "notes": grid.about.notes})
+    else:
+        say(f"Saved {plural(len(grid.runs), 'run')} as {path}")

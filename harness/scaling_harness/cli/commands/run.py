@@ -1,0 +1,125 @@
+"""`run` and `report`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from scaling_harness.cli.options import Jobs, Json, Out, Plugins, Scheduler, load_plugins
+from scaling_harness.cli.output import note, print_json, progress_bar
+
+if TYPE_CHECKING:
+    from scaling_harness.studies.result import StudyResult
+    from scaling_harness.studies.run import Plan
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(run)
+    app.command()(report)
+
+
+def run(
+    study: Annotated[
+        str | None,
+        typer.Argument(metavar="[STUDY]", help="A study file. Default: the bundled quick study."),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Where to write. Default: the folder of a study.toml, else NAME-results.",
+        ),
+    ] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="In place of the study's seed.")] = None,
+    plugin: Plugins = None,
+    cache: Annotated[bool, typer.Option(help="Reuse cells that were fitted before.")] = True,
+    check: Annotated[
+        bool,
+        typer.Option("--check", help="Write nothing. Exit with 1 if the stored scores are stale."),
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Run a study, print its leaderboard, and write its scores and report."""
+    from dataclasses import replace
+
+    from scaling_harness.reports.leaderboard import SCORES, check_folder
+    from scaling_harness.studies import stored
+    from scaling_harness.studies.result import read_scores
+    from scaling_harness.studies.run import BUNDLED, read_plan, study_path
+
+    load_plugins(plugin)
+    path, plan = study_path(study), read_plan(study, plugin or ())
+    if seed is not None:
+        plan = replace(plan, study=plan.study.model_copy(update={"seed": seed}))
+    beside = Path() if path.parent == BUNDLED else path.parent
+    folder = out or (beside if path.name == "study.toml" else beside / f"{path.stem}-results")
+    if not check:
+        check_folder(folder)
+        present(run_plan(plan, jobs, scheduler, cache), folder, json)
+        return
+    before = read_scores(folder / SCORES)[0]
+    fresh = run_plan(stored.default_optimizer_only(plan), jobs, scheduler, cache)
+    stale = stored.differences(before, fresh.scores)
+    if json:
+        print_json({"checked": len(fresh.scores), "stale": stale.to_dict("records")})
+    note(f"{len(stale)} of {len(fresh.scores)} scores in {folder / SCORES} are stale.")
+    if len(stale):
+        note(stale.head(10).to_string(index=False))
+        raise typer.Exit(1)
+
+
+def report(
+    scores: Annotated[Path, typer.Argument(help="A scores.parquet, or the folder that holds it.")],
+    out: Out = None,
+    plugin: Plugins = None,
+    json: Json = False,
+) -> None:
+    """Print the leaderboard of stored scores, without refitting."""
+    from scaling_harness.reports.leaderboard import SCORES
+    from scaling_harness.studies.stored import open_result
+
+    result = open_result(scores / SCORES if scores.is_dir() else scores, plugin or ())
+    if missing := result.provenance["data_hashes"].keys() - result.grids.keys():
+        note(
+            f"Per-run figures leave out grids that are missing or changed, such as {min(missing)}."
+        )
+    present(result, out, json)
+
+
+def run_plan(
+    plan: "Plan", jobs: int | None, scheduler: str | None, cache: bool = True
+) -> "StudyResult":
+    from scaling_harness.studies.run import run_study
+
+    for line in dict.fromkeys(
+        f"{name}: {n}" for name, g in plan.grids.items() for n in g.about.notes
+    ):
+        note(line)
+    with progress_bar(plan.study.title or "Fitting") as update:
+        result = run_study(plan, jobs=jobs, scheduler=scheduler, cache=cache, progress=update)
+    note(
+        f"Fitted {result.fitted:,} cells" + ("; any others came from the cache." if cache else ".")
+    )
+    return result
+
+
+def present(result: "StudyResult", folder: Path | None, json: bool) -> None:
+    """Print the leaderboard and, given a folder, write the scores and the report."""
+    from scaling_harness.analysis.leaderboard import Leaderboard
+    from scaling_harness.reports import leaderboard, render
+
+    board = Leaderboard(result)
+    page = leaderboard.write_report(board, folder) if folder else leaderboard.document(board)
+    if json:
+        ranked = {} if board.rows.empty else {**board.effects, "law": board.laws}
+        tables = {
+            f"{name}s": table.reset_index().to_dict("records") for name, table in ranked.items()
+        }
+        statuses = result.scores["status"].value_counts().to_dict()
+        print_json({"verdict": page.verdict, "laws": [], **tables, "scores": statuses})
+    else:
+        render.show(page)
+    if folder:
+        note(f"Wrote README.md, report.html and {leaderboard.SCORES} in {folder}")

@@ -1,0 +1,97 @@
+"""A Document on the terminal, as a README.md, and as one self-contained HTML page."""
+
+import base64
+import re
+from importlib.resources import files
+from pathlib import Path
+
+from scaling_harness.files import check_writable, is_ours, marker, write_file
+from scaling_harness.reports.console import print_table, printable, say
+from scaling_harness.reports.document import Block, Document, Picture, Table
+
+PAGES = ("README.md", "report.html")
+
+
+def show(document: Document) -> None:
+    """Print the verdict and the sections meant for the terminal."""
+    for sentence in document.verdict:
+        say(sentence)
+    for section in (section for section in document.sections if section.terminal):
+        say(f"\n{section.title}")
+        for block in section.blocks:
+            if isinstance(block, Table):
+                print_table(block.header, block.rows, block.text)
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse, before any work, a folder in which a report would replace somebody's file."""
+    for name in PAGES:
+        check_writable(folder / name, "report")
+
+
+def write(document: Document, folder: Path) -> None:
+    from scaling_harness.reports.style import png
+
+    pictures = [b for s in document.sections for b in s.blocks if isinstance(b, Picture)]
+    images = {picture.name: png(picture.draw) for picture in pictures}
+    contents: dict[Path, str | bytes] = {
+        **{folder / "figures" / f"{name}.png": image for name, image in images.items()},
+        folder / PAGES[0]: markdown(document),
+        folder / PAGES[1]: html(document, images),
+    }
+    for path in contents:
+        check_writable(path, "report")
+    for path, content in contents.items():
+        write_file(path, content, "report")
+    for path in set((folder / "figures").glob("*.png")) - set(contents):
+        if is_ours(path, "report"):
+            path.unlink()
+
+
+def escaped(text: str) -> str:
+    """Text that Markdown shows as it is, on one line."""
+    text = re.sub(r"\s+", " ", printable(text))
+    special = (
+        r"[\\`*\[\]<>|$~&#]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?=[ =-])|(?<=\w):(?=//)|(?<=www)\."
+    )
+    return re.sub(special, lambda match: "\\" + match[0], text)
+
+
+def markdown(document: Document) -> str:
+    parts = [f"<!-- {marker('report')}: generated, so edits will be lost -->"]
+    parts.append(f"# {escaped(document.title)}")
+    parts += [f"**{escaped(s)}**" if i == 0 else escaped(s) for i, s in enumerate(document.verdict)]
+    for section in (section for section in document.sections if section.markdown):
+        parts += [f"## {escaped(section.title)}", *map(_markdown_block, section.blocks)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _markdown_block(block: Block) -> str:
+    if isinstance(block, str):
+        return escaped(block)
+    if isinstance(block, Picture):
+        return f"![{block.name}](figures/{block.name}.png)\n\n*{escaped(block.caption)}*"
+    rule = ["---" if column < block.text else "--:" for column in range(len(block.header))]
+    rows = [
+        [
+            f"**{escaped(cell)}**" if (r, c) in block.bold else escaped(cell)
+            for c, cell in enumerate(row)
+        ]
+        for r, row in enumerate(block.rows)
+    ]
+    return "\n".join(
+        f"| {' | '.join(row)} |" for row in [[*map(escaped, block.header)], rule, *rows]
+    )
+
+
+def html(document: Document, images: dict[str, bytes]) -> str:
+    from jinja2 import Environment, StrictUndefined
+
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    template = (files("scaling_harness.reports") / "page.html").read_text(encoding="utf-8")
+    encoded = {name: base64.b64encode(image).decode() for name, image in images.items()}
+    return environment.from_string(template).render(
+        document=document, images=encoded, marker=marker("report")
+    )

@@ -1,0 +1,183 @@
+"""The figures of a leaderboard."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from scaling_harness.contracts.runs import Array, Runs
+from scaling_harness.contracts.split import Fold
+from scaling_harness.reports.document import count, fixed, number
+from scaling_harness.reports.style import (
+    COLOURS,
+    GREY,
+    label,
+    log_axis,
+    look,
+    panels,
+    shared_legend,
+)
+
+
+def effects(rankings: Mapping[str, pd.DataFrame]) -> Figure:
+    sizes = [len(ranking) + 1 for ranking in rankings.values()]
+    height = (0.27 * sum(sizes) + 0.3 * len(sizes) + 0.6) / len(sizes)
+    figure, axes = panels(len(sizes), height, 1, sharex=True, height_ratios=sizes)
+    ratios = pd.concat([ranking["ratio"] for ranking in rankings.values()])
+    for ax, (factor, ranking) in zip(axes, rankings.items(), strict=True):
+        at, worse = np.arange(len(ranking)), (ranking["verdict"] == "worse").to_numpy()
+        ax.axvline(1, color=GREY, linewidth=1)
+        for chosen, style, name in (
+            (~worse, 0, "best, or not shown to be worse"),
+            (worse, 1, "worse"),
+        ):
+            part = ranking[chosen]
+            ax.hlines(at[chosen], part["low"], part["high"], color=COLOURS[style])
+            ax.plot(part["ratio"], at[chosen], linestyle="", label=name, **look(style))
+        ax.set_yticks(at, [label(name, 44) for name in ranking.index])
+        ax.set_ylim(len(ranking) - 0.4, -0.6)
+        ax.set_title(factor.capitalize(), loc="left", fontweight="bold")
+    axes[-1].set_xlim(0.5, max(2.2, 2 * ratios.max()))
+    log_axis(axes[-1], "x", "held-out error, as a multiple of the best level's")
+    shared_legend(figure)
+    return figure
+
+
+def heat_map(errors: pd.DataFrame, names: Sequence[str]) -> Figure:
+    figure, (ax,) = panels(1, 1.5 + 0.36 * len(errors))
+    values = errors.to_numpy()
+    scale = LogNorm(np.nanmin(values), np.nanmax(values) * 1.001)
+    ax.imshow(values, cmap="cividis_r", norm=scale, aspect="auto")
+    for (row, column), value in np.ndenumerate(values):
+        dark = value == value and scale(value) > 0.45
+        ax.text(
+            column,
+            row,
+            fixed(value),
+            ha="center",
+            va="center",
+            fontsize=9,
+            color="white" if dark else "black",
+        )
+    ax.set_xticks(
+        range(values.shape[1]), [label(n, 26) for n in errors.columns], rotation=30, ha="right"
+    )
+    ax.set_yticks(range(len(names)), [label(name, 48) for name in names], fontsize=9)
+    ax.spines[:].set_visible(False)
+    return figure
+
+
+def residuals(runs: Runs, errors: Mapping[str, Array], train: np.ndarray) -> Figure:
+    figure, axes = panels(len(errors), 3.3, sharex=True, sharey=True)
+    limit = max(float(np.quantile(np.abs(np.concatenate([*errors.values()])), 0.93)), 1e-6)
+    for ax, (law, error) in zip(axes, errors.items(), strict=True):
+        for rows, shape, edge in ((train, "o", GREY), (~train, "s", "black")):
+            dots = ax.scatter(
+                runs["N"][rows], runs["D"][rows], 26, error[rows], marker=shape, cmap="RdBu_r",
+                vmin=-limit, vmax=limit, edgecolors=edge, linewidths=0.4,
+            )  # fmt: skip
+        ax.set_title(label(law))
+        log_axis(ax, "x", "parameters N", count)
+    log_axis(axes[0], "y", "tokens D", count)
+    figure.colorbar(dots, ax=axes, label="predicted - observed (%)", extend="both")
+    return figure
+
+
+def geometry(runs: Runs, folds: Mapping[str, Fold]) -> Figure:
+    figure, axes = panels(len(folds), 3.3, 2 if len(folds) == 4 else 3, sharex=True, sharey=True)
+    regions = list(dict.fromkeys(region for fold in folds.values() for region in fold.test))
+    x, y = (
+        ("N", "D") if "N" in runs and "D" in runs else (next(c for c in "DNC" if c in runs), "loss")
+    )
+    titles = {"N": "parameters N", "D": "data D", "C": "FLOPs C", "loss": "loss"}
+    for ax, (split, fold) in zip(axes, folds.items(), strict=True):
+        ax.plot(runs[x], runs[y], ".", color=GREY, markersize=2, label="unused")
+        ax.plot(runs[x][fold.train], runs[y][fold.train], ".", color="#444444", label="train")
+        for region, rows in fold.test.items():
+            style = look(regions.index(region))
+            ax.plot(
+                runs[x][rows],
+                runs[y][rows],
+                linestyle="",
+                markersize=4,
+                label=label(region),
+                **style,
+            )
+        ax.set_title(label(split))
+        log_axis(ax, "x", titles[x], count)
+    log_axis(axes[0], "y", titles[y], count)
+    shared_legend(figure, 5)
+    return figure
+
+
+def cost(errors: pd.DataFrame, flops: "pd.Series[float]") -> Figure:
+    figure, (ax,) = panels(1, 4.0)
+    flops = flops[errors.index].sort_values()
+    for index, law in enumerate(errors.columns):
+        ax.plot(flops, errors.loc[flops.index, law], linewidth=1, label=label(law), **look(index))
+    for split, spent in flops.items():
+        ax.axvline(spent, color=GREY, linewidth=0.6, zorder=0)
+        ax.annotate(
+            label(split, 40),
+            (spent, 1),
+            (-3, 0),
+            ("data", "axes fraction"),
+            "offset points",
+            rotation=90,
+            ha="right",
+            va="top",
+            fontsize=9,
+        )
+    ax.margins(x=0.08, y=0.1)
+    log_axis(ax, "x", "FLOPs spent on the training runs")
+    log_axis(ax, "y", "held-out error (%)")
+    figure.legend(loc="outside right upper")
+    return figure
+
+
+def parameters(fitted: pd.DataFrame) -> Figure:
+    grids = list(fitted.index.unique())
+    figure, axes = panels(fitted.shape[1], 1.1 + 0.24 * len(grids), 6, sharey=True)
+    for ax, name in zip(axes, fitted.columns, strict=True):
+        spread = (
+            fitted[name].groupby(level=0, sort=False).quantile([0.1, 0.5, 0.9]).unstack().loc[grids]
+        )
+        ax.hlines(range(len(grids)), spread[0.1], spread[0.9], color=COLOURS[0])
+        ax.plot(spread[0.5], range(len(grids)), "o", color=COLOURS[0], markersize=4)
+        ax.set_title(label(name, 14))
+        ax.locator_params(axis="x", nbins=3)
+        ax.tick_params(axis="x", labelsize=8, labelrotation=45)
+        if (
+            spread.min(axis=None) > 0
+            and spread.max(axis=None) > 30 * spread.min(axis=None)
+            and spread.max(axis=None) > 10
+        ):
+            log_axis(
+                ax,
+                "x",
+                "",
+                lambda value: (
+                    number(value, 1)
+                    if value < 10
+                    else f"1e{np.log10(value):.0f}"
+                    if np.log10(value) % 1 == 0
+                    else number(value)
+                ),
+            )
+    axes[0].set_yticks(range(len(grids)), [label(grid, 40) for grid in grids], fontsize=9)
+    axes[0].set_ylim(len(grids) - 0.5, -0.5)
+    return figure
+
+
+def profiles(curves: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Figure:
+    figure, (ax,) = panels(1, 3.8)
+    for index, (optimizer, (spent, share)) in enumerate(curves.items()):
+        ax.step(spent, share, where="post", markevery=[-1], label=label(optimizer), **look(index))
+    ax.set(ylim=(-0.02, 1.02), ylabel="optima reached", xlim=(10, None))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    log_axis(ax, "x", "evaluations", count)
+    figure.legend(loc="outside right upper")
+    return figure

@@ -1,0 +1,86 @@
+"""The plain sentences that open a leaderboard."""
+
+from scaling_harness.analysis.leaderboard import Leaderboard
+from scaling_harness.reports.document import fixed, listed, percent, plural
+
+
+def verdict(board: Leaderboard) -> list[str]:
+    if board.rows.empty:
+        return ["No cell could be scored. The reasons are listed below."]
+    sentences = [_winner(board), _causes(board), _fitting(board), _splits(board), _failures(board)]
+    if board.simulated:
+        sentences.insert(
+            1, "These runs are simulated: they test the fitting, and say nothing of real models."
+        )
+    return [sentence for sentence in sentences if sentence]
+
+
+def _winner(board: Leaderboard) -> str:
+    laws = board.laws
+    best, others = laws.index[0], laws.iloc[1:]
+    error = f"{fixed(laws['error'].iloc[0])}%"
+    if (board.rows["status"] == "failed").all():
+        return "Every fit failed. The reasons are listed below."
+    if others.empty:
+        return f"{best} is the only law scored. Its held-out error is {error}."
+    evidence = f"across {board.sources} sources" if board.sources > 1 else "on these runs"
+    level = list(others.index[others["verdict"] != "worse"])
+    if not level:
+        return (
+            f"Use {best}: its held-out error is {error}, and it beats every other law {evidence}. "
+            f"The next, {others.index[0]}, has {fixed(others['ratio'].iloc[0])} times its error."
+        )
+    if (others["verdict"] == "too little evidence").all():
+        return (
+            f"{best} has the lowest held-out error, {error}, but there is too little evidence to "
+            "call a winner: that takes several sources, or a split with several folds."
+        )
+    beaten = len(others) - len(level)
+    rest = f" It beats the other {plural(beaten, 'law').removeprefix('1 ')}." if beaten else ""
+    return (
+        f"{best} has the lowest held-out error, {error}, but {evidence} it is tied with "
+        f"{listed(level)}.{rest}"
+    )
+
+
+def _causes(board: Leaderboard) -> str:
+    shares = board.variance.shares.sum(axis=1)
+    if len(shares) < 2:
+        return ""
+    names = {"law": "the form", "objective": "the objective", "optimizer": "the optimizer"}
+    parts = [
+        f"{percent(shares[factor])} to {name}" for factor, name in names.items() if factor in shares
+    ]
+    parts.append(
+        f"{percent(shares.drop(list(names), errors='ignore').sum())} to their interactions"
+    )
+    return f"Of the variance in ln error on the same held-out runs, {listed(parts).replace(' to', ' is due to', 1)}."
+
+
+def _fitting(board: Leaderboard) -> str:
+    if "optimizer" not in board.varied:
+        return ""
+    table = board.at_optimum
+    law = (table["as_fitted"] / table["at_optimum"]).idxmax()
+    fitted, optimum = table.loc[law, "as_fitted"], table.loc[law, "at_optimum"]
+    leader = f"With every law at its optimum, {table.index[0]} leads."
+    if fitted < 1.05 * optimum:
+        return f"{leader} No law loses more than 5% of its accuracy to a poor fit."
+    return f"{leader} Poor fits cost {law} most: {fixed(fitted)}% as fitted, {fixed(optimum)}% at its optimum."
+
+
+def _splits(board: Leaderboard) -> str:
+    leaders = board.by_split.idxmin(axis=1)
+    if leaders.nunique() < 2:
+        return ""
+    return f"The leader changes with the split: {listed([f'{law} under {split}' for split, law in leaders.items()])}."
+
+
+def _failures(board: Leaderboard) -> str:
+    scores = board.result.scores
+    failed = int((scores["status"] == "failed").sum())
+    return (
+        f"{failed:,} of {len(scores):,} scores failed, and count as an error of 100%."
+        if failed
+        else ""
+    )
