@@ -131,12 +131,25 @@ class Leaderboard:
         cells = cells.drop_duplicates(CELL)
         return pd.DataFrame(list(map(json.loads, cells["params"])), index=cells["grid"])
 
-    def challenge(self, law: str, rows: pd.DataFrame | None = None) -> pd.DataFrame:
+    def challenge(self, law: str) -> pd.DataFrame:
         """One law against each other: its error ratio, the interval, and the verdict on it."""
-        rows = self.rows if rows is None else rows
-        table, uncertainty = wide(rows, "law"), self.uncertainty(rows, "law")
-        rivals = [rival for rival in self.effects["law"].index if rival != law and rival in table]
-        pairs = {r: comparisons.paired(table, law, r, uncertainty, len(rivals)) for r in rivals}
-        return pd.DataFrame(
-            {r: {**p, "verdict": comparisons.verdict(p)} for r, p in pairs.items()}
-        ).T
+        rivals = self.effects["law"].index.drop(law)
+        pairs = {rival: self._duel(self.rows, law, rival, len(rivals)) for rival in rivals}
+        return pd.DataFrame.from_dict(pairs, "index")
+
+    def against_leaders(self, law: str, by: str) -> pd.DataFrame:
+        """One law against the best of the others, within each split or each grid."""
+        errors = self.errors_by(by).dropna(subset=law).drop(columns=law).dropna(how="all")
+        pairs = {
+            place: {
+                "rival": rival,
+                **self._duel(self.rows[self.rows[by] == place], law, str(rival), len(errors)),
+            }
+            for place, rival in errors.idxmin(axis=1).items()
+        }
+        return pd.DataFrame.from_dict(pairs, "index")
+
+    def _duel(self, rows: pd.DataFrame, law: str, rival: str, tests: int) -> dict[str, float | str]:
+        table = wide(rows[rows["law"].isin([law, rival])], "law")
+        pair = comparisons.paired(table, law, rival, self.uncertainty(rows, "law"), tests)
+        return {**pair, "verdict": comparisons.verdict(pair)}

@@ -28,11 +28,11 @@ def tails(level: float) -> tuple[float, float]:
     return (1 - level) / 2, (1 + level) / 2
 
 
-def has_spare_runs(fit: Fit) -> bool:
-    """Whether there are more distinct runs than parameters, so that an error can be estimated."""
+def spare_runs(fit: Fit) -> int:
+    """How many more distinct runs than parameters there are. Errors can be estimated from these."""
     searches = fit.solution.parts or [fit.solution]
     unknowns = max(len(part.params.keys() - fit.law.fixed.keys()) for part in searches)
-    return bool(fit.runs.configurations().max() + 1 > unknowns)
+    return int(fit.runs.configurations().max() + 1 - unknowns)
 
 
 def resampled(fit: Fit, resamples: int | None = None) -> pd.DataFrame:
@@ -40,7 +40,7 @@ def resampled(fit: Fit, resamples: int | None = None) -> pd.DataFrame:
     if resamples is None:
         one_by_one = 2 * len(fit.solution.parts) or 1
         resamples = int(np.clip(min(WORK / fit.n_runs, RESAMPLES / one_by_one), FEWEST, RESAMPLES))
-    if not resamples or not has_spare_runs(fit):
+    if not resamples or spare_runs(fit) <= 0:
         return pd.DataFrame(columns=list(fit.params), dtype=float)
     return fit.bootstrap(resamples)
 

@@ -76,7 +76,10 @@ def floor(start: tuple[float, float] = (0.0, 0.9), **more: Any) -> Parameter:
 
 
 class Solve(Protocol):
-    """Fits a law to some runs with the cell's optimizer and, unless given one, its objective."""
+    """Fits a law to some runs with the cell's optimizer and, unless given one, its objective.
+
+    `warn=False` drops the warnings of a fit that is only a step on the way.
+    """
 
     def __call__(
         self,
@@ -84,6 +87,7 @@ class Solve(Protocol):
         rows: Runs,
         fixed: Mapping[str, float] | None = None,
         objective: "Objective | None" = None,
+        warn: bool = True,
     ) -> "Solution": ...
 
 

@@ -32,7 +32,6 @@ KINDS: dict[Kind, type] = {
     "split": Split,
 }
 HOOKS: dict[str, Kind] = {f"scaling_{kind}s": kind for kind in KINDS}
-DEFAULT_LAW = "chinchilla"
 DEFAULT_OBJECTIVE = "log-huber"
 DEFAULT_OPTIMIZER = "levenberg-marquardt"
 

@@ -57,6 +57,12 @@ class Runs:
             return 6 * self["N"] * self["D"]
         return self[next((name for name in "DN" if name in self and "C" not in self), "C")]
 
+    def repeated(self) -> Mask:
+        """The runs of more than one epoch. A run may overshoot its data by a batch."""
+        if "U" not in self or "D" not in self:
+            return np.zeros(len(self), dtype=bool)
+        return self["D"] > 1.01 * self["U"]
+
     def configurations(self, names: tuple[str, ...] | None = None) -> Rows:
         """A number for each run, from 0, shared by replicates and independent of row order."""
         names = names or tuple(name for name in ("N", "D", "U") if name in self) or ("C",)

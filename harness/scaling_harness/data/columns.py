@@ -166,10 +166,12 @@ def given_choice(table: Table, role: str, text: str) -> Choice:
     return Choice(table.find(column.strip()), parse_count(factor, f"--column {role}"))
 
 
-def choose_columns(table: Table, given: Mapping[str, str]) -> dict[str, Choice]:
+def choose_columns(
+    table: Table, given: Mapping[str, str], needs_loss: bool = True
+) -> dict[str, Choice]:
     """The column for each role: as given, else by its name."""
     chosen = {role: given_choice(table, role, text) for role, text in given.items()}
-    for role in (role for role in NUMERIC if role not in chosen):
+    for role in (role for role in NUMERIC if role not in chosen and (needs_loss or role != "loss")):
         taken = {choice.column for choice in chosen.values()}
         columns = table.choose(role, taken)
         if role != "loss" and role in table.cells and role not in taken:
@@ -195,7 +197,13 @@ def choose_columns(table: Table, given: Mapping[str, str]) -> dict[str, Choice]:
         ]
         if "N_other" in table.cells or len(others) == 1:
             chosen["N_other"] = Choice("N_other" if "N_other" in table.cells else others[0])
-    missing = "loss" if "loss" not in chosen else None if chosen.keys() & set("NDCU") else "N"
+    missing = (
+        "loss"
+        if needs_loss and "loss" not in chosen
+        else None
+        if chosen.keys() & set("NDCU")
+        else "N"
+    )
     if missing:
         listed = ", ".join(f"'{column}'" for column in table.cells.columns[:15])
         raise HarnessError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from scaling_harness.data.columns import NUMERIC, Choice, Table, choose_columns
 from scaling_harness.data.divergence import diverged
 from scaling_harness.data.grid import FLAGS, QUANTITIES, About, Grid
 from scaling_harness.data.names import read_name
+from scaling_harness.data.tables import read_table
 from scaling_harness.errors import HarnessError, suggestion
 
 UNFINISHED = "crash|running|fail|kill|diverg|preempt|pending|queue|cancel|abort|error|oom|time.?out|progress|incomplete|unfinished"
@@ -45,7 +47,7 @@ def import_table(name: str, cells: pd.DataFrame, reading: Reading, origin: str =
     job.leave_out_unreadable()
     job.derive()
     if origin:
-        job.check_units()
+        _check_units(job.runs, job.chosen)
     job.leave_out_repeats()
     return Grid(
         name, job.finished(), About(origin=(origin,) if origin else (), notes=tuple(job.notes))
@@ -152,21 +154,6 @@ class _Import:
         factors = ", ".join(dict.fromkeys(f"{factor:.3g}" for factor in ratio[off][:5]))
         self.leave_out(off, f"C is {factors} times 6ND, so one of the three is wrong")
 
-    def check_units(self) -> None:
-        """A count kept in millions fits as well as any, and then makes every forecast wrong."""
-        if not {"N", "D"} <= set(self.runs):
-            return
-        N, D = self.runs["N"].median(), self.runs["D"].median()
-        role = "N" if N < 3e3 else "D" if D < 3e3 or D < N / 1e3 else None
-        choice = self.chosen.get(role or "") or self.chosen.get("C")
-        if role and choice and choice.factor is None:
-            named = role if role in self.chosen else "C"
-            raise HarnessError(
-                f"{role} is typically {self.runs[role].median():.3g}, so '{choice.column}' seems to "
-                f'be in some unit. State it, as in --column "{named}={choice.column}*1e6", or '
-                "*1 if it is a plain count."
-            )
-
     def leave_out_repeats(self) -> None:
         table, keep = self.table, self.reading.rows
         if "group" in table.cells and "group" not in self.runs:
@@ -222,3 +209,51 @@ class _Import:
             self.notes.append(f"{runs['far'].sum()} runs are marked far: tested, and never fitted.")
         first = [name for name in QUANTITIES if name in runs]
         return runs[first + [c for c in runs.columns if c not in first]].assign(row=runs.index)
+
+
+def read_inputs(path: Path, needed: Sequence[str]) -> pd.DataFrame:
+    """A table of runs to predict, which has no loss. Every row must be readable."""
+    try:
+        table = Table(read_table(path, set(needed)))
+        chosen = choose_columns(table, {}, needs_loss=False)
+        columns = {
+            r: table.quantity(r, c)
+            for r, c in chosen.items()
+            if r in ("N", "D", "U", "C", "epochs")
+        }
+        columns |= {
+            name: table.numbers(table.find(name), small=True)
+            for name in needed
+            if name not in QUANTITIES
+        }
+        for name, values in columns.items():
+            bad = ~np.isfinite(values) | ((values <= 0) & (name in chosen))
+            if bad.any():
+                raise HarnessError(
+                    f"row {bad.idxmax()} has no usable {name}. Correct or remove it."
+                )
+        inputs = pd.DataFrame(columns)
+        _check_units(mapping.with_derived(inputs), chosen, "its header, as in 'params (M)'")
+    except HarnessError as error:
+        raise HarnessError(f"{path}: {error}") from error
+    if "epochs" in inputs and "D" in inputs and "U" not in inputs:
+        inputs["U"] = inputs["D"] / inputs["epochs"]
+    if table.named("run"):
+        inputs.insert(0, "run", table.text(table.named("run")[0]))
+    return inputs.drop(columns="epochs", errors="ignore").reset_index(drop=True)
+
+
+def _check_units(runs: pd.DataFrame, chosen: Mapping[str, Choice], remedy: str = "") -> None:
+    """A count kept in millions fits as well as any, and then makes every forecast wrong."""
+    if not {"N", "D"} <= set(runs):
+        return
+    N, D = runs["N"].median(), runs["D"].median()
+    role = "N" if N < 3e3 else "D" if D < 3e3 or D < N / 1e3 else None
+    named = role if role in chosen else "C"
+    if role and named and chosen[named].factor is None:
+        column = chosen[named].column
+        remedy = remedy or f'--column "{named}={column}*1e6", or *1 for a plain count'
+        raise HarnessError(
+            f"{role} is typically {runs[role].median():.3g}, so '{column}' seems to be in some "
+            f"unit. State it with {remedy}."
+        )

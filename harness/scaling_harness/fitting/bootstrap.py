@@ -1,11 +1,13 @@
 """Refitting on resamples of the runs."""
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from scaling_harness.contracts.runs import Array, Runs
+from scaling_harness.contracts.runs import Array, Rows, Runs
 from scaling_harness.errors import FitFailed, HarnessError, NotApplicable
 from scaling_harness.fitting.descent import descend
 from scaling_harness.fitting.problem import Problem
@@ -20,7 +22,7 @@ MIN_CLUSTERS = 4
 
 
 def bootstrap(fit: "Fit", resamples: int, seed: int) -> pd.DataFrame:
-    """Each refit descends from the fit's own optimum. Runs in one `cluster` are drawn together."""
+    """Runs in one `cluster` are drawn together."""
     if not 1 <= resamples <= MAX_RESAMPLES:
         raise HarnessError(f"Ask for 1 to {MAX_RESAMPLES:,} resamples, not {resamples}.")
     runs, rng = canonical(fit.runs), np.random.default_rng([seed, 2])
@@ -28,20 +30,19 @@ def bootstrap(fit: "Fit", resamples: int, seed: int) -> pd.DataFrame:
     if "cluster" in runs and len(np.unique(runs["cluster"])) >= MIN_CLUSTERS:
         unit = np.unique(runs["cluster"], return_inverse=True)[1]
     units = int(unit.max()) + 1
-    problem = (
-        None
-        if fit.law.fit
-        else Problem(fit.law, fit.objective, runs, seed=fit.seed, bounds=fit.optimizer.bounds)
-    )
-    size, frames = max(1, BATCH // len(runs)), []
-    for done in range(0, resamples, size):
-        count = min(size, resamples - done)
-        draws = rng.integers(units, size=(count, units)) + units * np.arange(count)[:, None]
-        counts = np.bincount(draws.ravel(), minlength=count * units).reshape(count, units)[:, unit]
-        if problem and problem.names and not (problem.criterion.pairs or problem.criterion.finish):
-            frames.append(_together(fit, problem, counts.astype(np.float64)))
-        else:
-            frames.append(pd.DataFrame([_alone(fit, runs, row) for row in counts]))
+    draws = (rng.integers(units, size=units) for _ in range(resamples))
+    return reweighted(fit, runs, (np.bincount(draw, minlength=units)[unit] for draw in draws))
+
+
+def reweighted(fit: "Fit", runs: Runs, counts: Iterator[Rows]) -> pd.DataFrame:
+    """Parameters for each way of counting the runs, each descending from the fit's own optimum."""
+    frames = []
+    if not fit.law.fit:
+        problem = Problem(fit.law, fit.objective, runs, seed=fit.seed, bounds=fit.optimizer.bounds)
+        if problem.names and not (problem.criterion.pairs or problem.criterion.finish):
+            while batch := list(islice(counts, max(1, BATCH // len(runs)))):
+                frames.append(_together(fit, problem, np.array(batch, dtype=np.float64)))
+    frames = frames or [pd.DataFrame([_alone(fit, runs, row) for row in counts])]
     return pd.concat(frames, ignore_index=True).reindex(columns=list(fit.params))
 
 
@@ -56,7 +57,7 @@ def _together(fit: "Fit", problem: Problem, counts: Array) -> pd.DataFrame:
     return frame
 
 
-def _alone(fit: "Fit", runs: Runs, counts: np.ndarray) -> dict[str, float]:
+def _alone(fit: "Fit", runs: Runs, counts: Rows) -> dict[str, float]:
     resample = runs.take(np.repeat(np.arange(len(runs)), counts))
     try:
         return search(

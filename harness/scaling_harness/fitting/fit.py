@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,9 +13,9 @@ from scaling_harness.contracts.law import Law, symbols
 from scaling_harness.contracts.objective import Objective
 from scaling_harness.contracts.optimizer import Optimizer
 from scaling_harness.contracts.registry import (
-    DEFAULT_LAW,
     DEFAULT_OBJECTIVE,
     DEFAULT_OPTIMIZER,
+    Registry,
     registry,
 )
 from scaling_harness.contracts.runs import Array, Runs
@@ -25,6 +24,7 @@ from scaling_harness.data.grid import About, Grid
 from scaling_harness.data.load import Table, load_grid
 from scaling_harness.errors import HarnessError
 from scaling_harness.fitting.bootstrap import bootstrap
+from scaling_harness.fitting.defaults import default_law
 from scaling_harness.fitting.search import Solution, search
 
 
@@ -105,6 +105,10 @@ class Fit:
         solution = search(self.law, self.objective, self.optimizer, runs, self.seed)
         return replace(self, runs=runs, solution=solution)
 
+    def with_law(self, law: str, runs: Runs | None = None) -> "Fit":
+        """Another installed law on these runs or others, by the default objective and optimizer."""
+        return fit_runs(self.runs if runs is None else runs, self.about, law, seed=self.seed)
+
     def bootstrap(self, resamples: int = 1000, seed: int | None = None) -> pd.DataFrame:
         """One row of parameters for each resample of the runs: NaN where the refit failed."""
         return bootstrap(self, resamples, self.seed if seed is None else seed)
@@ -158,23 +162,25 @@ def fit(
 ) -> Fit:
     """Fit a law to a grid, a catalogue name, a file or a DataFrame.
 
-    With no law named it is chinchilla, or a power law where the runs lack N or D.
+    With no law named it is chinchilla, unless the runs repeat data or vary in one input only.
     """
-    known = registry(plugins)
     grid = load_grid(runs)
     train = training_runs(grid)
-    chosen: dict[str, Any] = {
-        "law": law or curve_law(train) or DEFAULT_LAW,
-        "objective": objective,
-        "optimizer": optimizer,
-    }
-    specs = {kind: p if isinstance(p, str) else None for kind, p in chosen.items()}
-    parts = known.law(chosen["law"]), known.objective(objective), known.optimizer(optimizer)
-    named = {kind: specs[kind] or spec_of(part) for kind, part in zip(specs, parts, strict=True)}
-    return Fit(*parts, named, seed, train, grid.about, search(*parts, train, seed))
+    law = law or default_law(train)
+    return fit_runs(train, grid.about, law, objective, optimizer, seed, registry(plugins))
 
 
-def curve_law(runs: Runs) -> str | None:
-    """The default for runs that vary in just one of N, D and C."""
-    varying = [name for name in "NDC" if name in runs and np.ptp(runs[name]) > 0]
-    return None if varying[:2] == ["N", "D"] or not varying else f"power-law:x={varying[0]}"
+def fit_runs(
+    runs: Runs,
+    about: About,
+    law: str | Law,
+    objective: str | Objective = DEFAULT_OBJECTIVE,
+    optimizer: str | Optimizer = DEFAULT_OPTIMIZER,
+    seed: int = 0,
+    known: Registry | None = None,
+) -> Fit:
+    known = known or registry()
+    parts = known.law(law), known.objective(objective), known.optimizer(optimizer)
+    given = {"law": law, "objective": objective, "optimizer": optimizer}
+    specs = {kind: part if isinstance(part, str) else spec_of(part) for kind, part in given.items()}
+    return Fit(*parts, specs, seed, runs, about, search(*parts, runs, seed))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -121,14 +121,16 @@ def _composite(
         rows: Runs,
         fixed: Mapping[str, float] | None = None,
         objective: Objective | None = None,
+        warn: bool = True,
     ) -> Solution:
         held = {name: value for name, value in outer.fixed.items() if name in law.parameters}
         law = law.hold({**(fixed or {}), **held})
         start = near.parts[len(parts)] if near and len(parts) < len(near.parts) else None
         if start and start.params.keys() != law.parameters.keys():
             start = None
-        parts.append(search(law, objective or cell_objective, optimizer, rows, seed, start))
-        return parts[-1]
+        found = search(law, objective or cell_objective, optimizer, rows, seed, start)
+        parts.append(found if warn else replace(found, warnings=()))
+        return found
 
     params = {name: float(value) for name, value in fit(runs, solve).items()}
     spent = sum(part.evaluations for part in parts)

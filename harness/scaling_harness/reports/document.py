@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,11 +23,25 @@ class Table:
 
 @dataclass(frozen=True)
 class Picture:
-    """A figure that is drawn only if a page needs it."""
+    """A figure, named as `module.function` in this package.
 
-    name: str
+    Matplotlib is slow to import, so nothing is drawn or imported unless a page needs it.
+    """
+
+    function: str
     caption: str
-    draw: Callable[[], "Figure"]
+    arguments: tuple[Any, ...]
+
+    @property
+    def name(self) -> str:
+        return self.function.rpartition(".")[2].replace("_", "-")
+
+    def draw(self) -> "Figure":
+        module, _, function = self.function.partition(".")
+        figure: Figure = getattr(import_module(f"{__package__}.{module}"), function)(
+            *self.arguments
+        )
+        return figure
 
 
 Block = str | Table | Picture

@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,9 +28,6 @@ from scaling_harness.reports.document import (
 )
 from scaling_harness.reports.verdict import verdict
 from scaling_harness.studies.result import StudyResult
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 SCORES = "scores.parquet"
 README_ROWS = 70  # a longer table is left to the HTML page
@@ -72,15 +68,8 @@ def document(board: Leaderboard) -> Document:
     return Document(board.study.title or "Leaderboard", verdict(board), sections)
 
 
-def _figure(name: str, *arguments: Any) -> "Figure":
-    from scaling_harness.reports import study_figures  # Matplotlib loads only if a page is drawn
-
-    figure: Figure = getattr(study_figures, name)(*arguments)
-    return figure
-
-
 def _picture(name: str, caption: str, *arguments: Any) -> Picture:
-    return Picture(name.replace("_", "-"), caption, partial(_figure, name, *arguments))
+    return Picture(f"study_figures.{name}", caption, arguments)
 
 
 def error_table(errors: pd.DataFrame, filters: int = 0) -> Table:

@@ -4,29 +4,48 @@ import base64
 import re
 from importlib.resources import files
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from scaling_harness.files import check_writable, is_ours, marker, write_file
 from scaling_harness.reports.console import print_table, printable, say
 from scaling_harness.reports.document import Block, Document, Picture, Table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 PAGES = ("README.md", "report.html")
 
 
 def show(document: Document) -> None:
     """Print the verdict and the sections meant for the terminal."""
-    for sentence in document.verdict:
-        say(sentence)
+    say("\n".join(document.verdict) + "\n")
     for section in (section for section in document.sections if section.terminal):
-        say(f"\n{section.title}")
+        say(section.title)
         for block in section.blocks:
             if isinstance(block, Table):
                 print_table(block.header, block.rows, block.text)
+                say()
 
 
 def check_folder(folder: Path) -> None:
     """Refuse, before any work, a folder in which a report would replace somebody's file."""
     for name in PAGES:
         check_writable(folder / name, "report")
+
+
+def write_csv(table: "pd.DataFrame", path: Path) -> None:
+    """A new CSV file, in which no text can be taken for a spreadsheet formula."""
+
+    def inert(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[-=+@]|[\t\r]", cell) else cell
+
+    write_file(path, table.map(inert).to_csv(index=False), None)
+
+
+def write_picture(picture: Picture, path: Path) -> None:
+    from scaling_harness.reports.style import png
+
+    write_file(path, png(picture.draw), "report")
 
 
 def write(document: Document, folder: Path) -> None:

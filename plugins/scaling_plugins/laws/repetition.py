@@ -21,7 +21,6 @@ from scaling_plugins.laws.skaling import SKALING
 N, D, U, A, B, alpha, beta, r_D, r_N = sh.symbols("N D U A B alpha beta r_D r_N")
 P, delta, gamma, kappa = sh.symbols("P delta gamma kappa")
 R = Max(D / U - 1, 0)  # repetitions beyond the first epoch
-ONE_EPOCH = 1.01  # a run may overshoot its data by a batch
 
 Stages = Annotated[int, Field(ge=1, le=2)]
 Count = Annotated[int, Field(ge=1, le=4)]
@@ -75,7 +74,7 @@ def lovelace(base: sh.Law, name: str, parameters: Count = 4, stages: Stages = 1)
 
 def _staged(joint: sh.Law, base: sh.Law, stages: int) -> sh.Law:
     def fit(train: sh.Runs, solve: sh.Solve) -> Mapping[str, float]:
-        frozen = solve(base, train.take(train["D"] <= ONE_EPOCH * train["U"])).params
+        frozen = solve(base, train.take(~train.repeated())).params
         return solve(joint, train, fixed=frozen).params
 
     return joint if stages == 1 else replace(joint, fit=fit)

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 import scaling_harness as sh
+from scaling_plugins.splits.corners import tenth
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,19 @@ class ComputeCutoff(sh.Split):
         return [sh.Fold(train, {"extrapolate-c": test})]
 
 
+@dataclass(frozen=True)
+class Backtest(ComputeCutoff):
+    """compute-cutoff that also tests the runs in between, and trains each fold on a fresh 90%."""
+
+    name = "backtest"
+    min_train: PositiveInt = 8
+
+    def folds(self, runs: sh.Runs, rngs: Sequence[np.random.Generator]) -> list[sh.Fold]:
+        (whole,) = super().folds(runs, rngs)
+        test = {"between": ~whole.train & ~whole.test["extrapolate-c"], **whole.test}
+        return [sh.Fold(whole.train & ~tenth(runs, whole.train, rng), test) for rng in rngs]
+
+
 @sh.hookimpl
 def scaling_splits() -> list[sh.Split]:
-    return [ComputeCutoff()]
+    return [ComputeCutoff(), Backtest()]

@@ -5,17 +5,8 @@ from typing import Annotated
 
 import typer
 
-from scaling_harness.cli.options import (
-    Json,
-    Level,
-    ObjectiveSpec,
-    OptimizerSpec,
-    Plugins,
-    Seed,
-    Source,
-    load_plugins,
-    reads_runs,
-)
+from scaling_harness.cli.inputs import Source, load_plugins, reads_runs
+from scaling_harness.cli.options import Json, Level, ObjectiveSpec, OptimizerSpec, Plugins, Seed
 from scaling_harness.cli.output import note, print_json
 
 
@@ -27,7 +18,7 @@ def fit(
     source: Source,
     law: Annotated[
         str | None,
-        typer.Option(metavar="SPEC", help="Default: chinchilla, or power-law for a single input."),
+        typer.Option(metavar="SPEC", help="Default: chinchilla, where it suits the runs."),
     ] = None,
     objective: ObjectiveSpec = "log-huber",
     optimizer: OptimizerSpec = "levenberg-marquardt",

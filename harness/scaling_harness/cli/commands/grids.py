@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from scaling_harness.cli.options import Json, Source, reads_runs
+from scaling_harness.cli.inputs import Source, reads_runs
+from scaling_harness.cli.options import Json
 from scaling_harness.cli.output import note, print_json
 from scaling_harness.errors import HarnessError, suggestion
 from scaling_harness.reports.console import print_table, say

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scaling_harness.cli.options import Jobs, Json, Out, Plugins, Scheduler, load_plugins
+from scaling_harness.cli.inputs import load_plugins
+from scaling_harness.cli.options import Jobs, Json, Out, Plugins, Scheduler
 from scaling_harness.cli.output import note, print_json, progress_bar
 
 if TYPE_CHECKING:

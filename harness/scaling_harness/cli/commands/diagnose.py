@@ -1,0 +1,62 @@
+"""`diagnose`."""
+
+from typing import Annotated
+
+import typer
+
+from scaling_harness.cli.inputs import Source, load_plugins, reads_runs
+from scaling_harness.cli.options import Count, Json, ObjectiveSpec, Out, Plugins, Seed
+from scaling_harness.cli.output import note, print_json
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(reads_runs(diagnose))
+
+
+def diagnose(
+    source: Source,
+    flops: Annotated[
+        float | None, Count("The budget whose split is probed. Default: 100x the costliest run.")
+    ] = None,
+    law: Annotated[
+        str, typer.Option(metavar="SPEC", help="The law that is probed.")
+    ] = "chinchilla",
+    objective: ObjectiveSpec = "log-huber",
+    out: Out = None,
+    seed: Seed = 0,
+    plugin: Plugins = None,
+    json: Json = False,
+) -> None:
+    """Test for coupling, find the optimal D/N without a law, and probe an allocation."""
+    from scaling_harness.analysis import diagnosis
+    from scaling_harness.reports import render
+    from scaling_harness.reports.diagnosis import document
+
+    load_plugins(plugin)
+    if out:
+        render.check_folder(out)
+    found = diagnosis.diagnose(
+        source.load(), law, objective, flops=flops, seed=seed, plugins=plugin or ()
+    )
+    page = document(found)
+    if json:
+        tables = ("variations", "influential", "floor_profile", "rising")
+        print_json(
+            {
+                "verdict": page.verdict,
+                "flops": found.flops,
+                "coupling": vars(found.coupling),
+                "derivatives": {name: d.summary() for name, d in found.derivatives.items()},
+                "optima": {
+                    name: {**vars(o), "ratio_exponent": o.ratio_exponent}
+                    for name, o in found.optima.items()
+                },
+                "parabola_bias": found.parabola_bias,
+                **{name: getattr(found, name).to_dict("records") for name in tables},
+            }
+        )
+    else:
+        render.show(page)
+    if out:
+        render.write(page, out)
+    note(f"Wrote README.md and report.html in {out}" if out else "Add --out DIR for the figures.")

@@ -1,0 +1,29 @@
+"""Which law serves when the user names none."""
+
+import numpy as np
+
+from scaling_harness.contracts.runs import Runs
+from scaling_harness.fitting.trust import design_line
+
+FORECASTER = "forecaster"
+
+
+def varying_inputs(runs: Runs) -> list[str]:
+    """N and D if the runs vary in both, or else the one column that they vary in."""
+    varying = [name for name in "NDC" if name in runs and np.ptp(runs[name]) > 0]
+    return ["N", "D"] if varying[:2] == ["N", "D"] else varying[:1] or ["C"]
+
+
+def default_law(runs: Runs, forecasting: bool = False) -> str:
+    """Chinchilla, or for forecasts the forecaster, unless the runs call for another kind of law."""
+    if len(varying := varying_inputs(runs)) == 1:
+        return f"power-law:x={varying[0]}"
+    distinct = runs.configurations().max() + 1
+    if runs.repeated().any():
+        # A few repeated runs can set only the penalty's size, and not its shape.
+        return "skaling-lovelace" if runs.repeated().sum() >= 12 else "lovelace:parameters=1"
+    if distinct < 6 and design_line(runs):
+        return "power-law:x=N"
+    if not forecasting:
+        return "chinchilla"
+    return FORECASTER if distinct >= 6 else "tied-chinchilla"

@@ -1,0 +1,113 @@
+"""Forecasts, allocations and plans on the terminal."""
+
+import numpy as np
+import pandas as pd
+
+from scaling_harness.analysis.allocation import Allocation
+from scaling_harness.analysis.forecast import Forecast
+from scaling_harness.contracts.runs import Runs
+from scaling_harness.reports.console import print_table, say
+from scaling_harness.reports.document import Picture, count, interval, number, percent, plural
+
+PRINTED = 200
+
+
+def _loss(value: float) -> str:
+    return f"{value:#.4g}"
+
+
+def show_forecast(
+    forecast: Forecast, asked: pd.DataFrame, beyond: pd.DataFrame, level: float
+) -> None:
+    """`asked` holds the inputs, and then loss, low and high."""
+    inputs = list(asked.columns[:-3])
+    rows = [
+        [
+            *(v if isinstance(v, str) else count(v) for v in row[:-3]),
+            _loss(row[-3]),
+            interval(*row[-2:], _loss),
+            *(f"{number(v, 2)}x" for v in far),
+        ]
+        for row, far in zip(asked.head(PRINTED).to_numpy(), beyond.to_numpy(), strict=False)
+    ]
+    header = [
+        *inputs,
+        "loss",
+        f"{100 * level:g}% interval",
+        *(f"{name} / largest" for name in beyond),
+    ]
+    print_table(header, rows, text=0)
+    if len(asked) > PRINTED:
+        say(f"... and {len(asked) - PRINTED:,} more. Get them all with --out or --json.")
+    say(
+        f"\nBy {forecast.fit.specs['law']}, from {plural(forecast.fit.n_runs, 'run')}. {coverage(forecast, level, asked['low'].isna().all())}"
+    )
+
+
+def coverage(forecast: Forecast, level: float, unknown: bool = False) -> str:
+    share, tested = forecast.coverage(level)
+    if unknown:
+        return "With no more runs than parameters, no error can be estimated."
+    if np.isnan(share):
+        return "They are too few to backtest, so the interval rests on public grids alone."
+    return f"In backtests on them, such intervals held {percent(share)} of {tested:,} predictions."
+
+
+def forecast_picture(forecast: Forecast, asked: pd.DataFrame, level: float) -> Picture:
+    """The fit along the way to the costliest run asked about, at that run's proportions."""
+    fit, given = (
+        forecast.fit,
+        {str(c): asked[c].to_numpy() for c in asked.columns[:-3] if c != "run"},
+    )
+    wanted = Runs({k: v for k, v in fit.inputs(given).items() if k in fit.runs or k in given})
+    cost = wanted.cost()
+    steps = np.geomspace(min(fit.runs.cost().min(), cost.min()) / cost.max(), 1, 60)
+    two = "N" in wanted and "D" in wanted
+    powers = {"C": 1.0, **dict.fromkeys("NDU", 0.5 if two else 1.0)}
+    path = forecast.predict(
+        level=level, **{k: v[cost.argmax()] * steps ** powers.get(k, 0) for k, v in given.items()}
+    )
+    title = "FLOPs" if two or "C" in wanted else next(iter(given))
+    return Picture(
+        "run_figures.forecast",
+        "",
+        (fit.runs, path.assign(cost=steps * cost.max()), asked.assign(cost=cost), title),
+    )
+
+
+def show_allocation(found: Allocation, forecast: Forecast) -> None:
+    say(
+        f"Train {count(found.N)} parameters on {count(found.D)} tokens (D/N = {number(found.D / found.N)}), "
+        f"for a loss of {_loss(found.loss)} at {number(found.flops)} FLOPs.\n"
+    )
+    rows = [
+        [
+            name,
+            show(getattr(found, name)),
+            interval(*found.intervals.get(name, (np.nan, np.nan)), show),
+        ]
+        for name, show in (("N", count), ("D", count), ("loss", _loss))
+    ]
+    print_table(["", "best", f"{100 * found.level:g}% interval"], rows)
+    say(
+        f"\nAny N from {interval(*found.near_optimal, count)} costs under 1% more compute, by this law."
+    )
+    if found.rivals:
+        say("These laws also backtest well, and the intervals of N and D hold their choices:\n")
+        rows = [
+            [c.law, count(c.N), count(c.D), number(c.D / c.N), _loss(c.loss)]
+            for c in (found, *found.rivals)
+        ]
+        print_table(["law", "N", "D", "D/N", "loss"], rows)
+    beyond = found.flops / forecast.fit.runs.cost().max()
+    say(
+        f"\nBy {found.law}, from {plural(forecast.fit.n_runs, 'run')}; the budget is {number(beyond, 2)} times the costliest."
+    )
+    for line in found.notes:
+        say(line)
+
+
+def show_runs(runs: pd.DataFrame) -> None:
+    rows = [[count(N), count(D), number(D / N), number(flops)] for N, D, flops in runs.to_numpy()]
+    print_table(["N", "D", "D/N", "FLOPs"], rows, text=0)
+    say(f"{plural(len(runs), 'run')}, {number(runs['flops'].sum())} FLOPs in all.")

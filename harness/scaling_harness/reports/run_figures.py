@@ -1,0 +1,98 @@
+"""Figures about one table of runs: its diagnosis and its forecast."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from scaling_harness.analysis.optimum import Optima
+from scaling_harness.analysis.surface import Derivatives
+from scaling_harness.contracts.runs import Runs
+from scaling_harness.reports.document import count, number
+from scaling_harness.reports.style import COLOURS, GREY, label, log_axis, look, panels
+
+MODEL_FREE = ("moving least squares", "Gaussian process", "lower envelope", "isoFLOP parabolas")
+
+
+def mixed_derivative(derivatives: Mapping[str, Derivatives]) -> Figure:
+    figure, axes = panels(len(derivatives), 3.5, sharex=True, sharey=True)
+    scaled = {name: d.mixed * np.exp(d.points.sum(axis=1)) for name, d in derivatives.items()}
+    limit = float(np.quantile(np.abs(np.concatenate([*scaled.values()])), 0.9)) + 1e-12
+    for ax, (name, found) in zip(axes, derivatives.items(), strict=True):
+        dots = ax.scatter(
+            *np.exp(found.points.T),
+            26,
+            scaled[name],
+            cmap="RdBu_r",
+            vmin=-limit,
+            vmax=limit,
+            edgecolors=GREY,
+            linewidths=0.4,
+        )
+        ax.set_title(name)
+        log_axis(ax, "x", "parameters N", count)
+    log_axis(axes[0], "y", "tokens D", count)
+    figure.colorbar(dots, ax=axes, label="d²L / d ln N d ln D", extend="both")
+    return figure
+
+
+def optimal_ratio(optima: Mapping[str, Optima]) -> Figure:
+    figure, (ax,) = panels(1, 3.9)
+    for index, (name, found) in enumerate(optima.items()):
+        style = (
+            {**look(index), "linestyle": ""}
+            if name in MODEL_FREE
+            else {**look(index), "markevery": [-1]}
+        )
+        ax.plot(found.flops, found.ratio, markersize=5, label=label(name), **style)
+    log_axis(ax, "x", "FLOPs, as 6ND")
+    log_axis(ax, "y", "optimal D/N")
+    figure.legend(loc="outside right upper")
+    return figure
+
+
+def sensitivity(variations: pd.DataFrame) -> Figure:
+    rows = variations.dropna().reset_index(drop=True)
+    figure, (ax,) = panels(1, 1 + 0.23 * len(rows))
+    ax.axvline(variations["ratio"].iloc[0], color=GREY)
+    for index, (kind, part) in enumerate(rows.groupby("kind", sort=False)):
+        ax.plot(part["ratio"], part.index, linestyle="", label=str(kind), **look(index))
+    ax.set_yticks(rows.index, [label(change, 40) for change in rows["change"]], fontsize=9)
+    ax.invert_yaxis()
+    ax.grid(axis="y", color="#EEEEEE")
+    log_axis(ax, "x", "optimal D/N")
+    figure.legend(loc="outside right upper")
+    return figure
+
+
+def floor_profile(profile: pd.DataFrame) -> Figure:
+    figure, axes = panels(3, 2.9, sharex=True)
+    titles = {"objective": "objective / its least", "k": "best k", "loss": "forecast loss"}
+    for ax, (column, title) in zip(axes, titles.items(), strict=True):
+        ax.plot(profile["E"], profile[column], markersize=3, **look(0))
+        ax.axvline(profile["E"][profile["objective"].idxmin()], color=GREY, zorder=0)
+        ax.set(xlabel="floor E, held fixed", ylabel=title)
+    axes[0].set_ylim(0.97, min(3, 1.05 * profile["objective"].max()))
+    return figure
+
+
+def forecast(runs: Runs, path: pd.DataFrame, asked: pd.DataFrame, title: str) -> Figure:
+    """`path` and `asked` have the columns cost, loss, low and high."""
+    figure, (ax,) = panels(1, 3.9)
+    ax.plot(runs.cost(), runs["loss"], ".", color="#777777", markersize=4, label="runs")
+    ax.fill_between(
+        path["cost"],
+        path["low"],
+        path["high"],
+        color=COLOURS[0],
+        alpha=0.2,
+        linewidth=0,
+        label="interval",
+    )
+    ax.plot(path["cost"], path["loss"], color=COLOURS[0], label="fit")
+    ax.plot(asked["cost"], asked["loss"], linestyle="", label="forecast", **look(1))
+    ax.set_ylabel("loss")
+    log_axis(ax, "x", title, number)
+    ax.legend()
+    return figure
