@@ -35,6 +35,7 @@ RANGES = {
     "least_gamma": (0.03, 0.14),
     "reducible": (0.35, 0.9),
     "gamma_width": (0.04, 0.4),
+    "leniency": (1.0, 6.0),
     "k": (0.35, 1.0),
     "shape_width": (0.4, 5.0),
 }
@@ -56,7 +57,7 @@ class Backtest:
 
 def backtests() -> list[Backtest]:
     plan, found = read_plan(STUDY), []
-    for grid in (*plan.grids.values(), sh.load_grid("tiny-code")):
+    for grid in plan.grids.values():
         for size, level in zip(SMALL, plan.study.splits, strict=True):
             (fold,) = make_folds(grid.arrays, plan.registry.split(level.spec), 1, 0)
             train, test = grid.arrays.take(fold.train), grid.arrays.take(*fold.test.values())
@@ -66,11 +67,12 @@ def backtests() -> list[Backtest]:
 
 
 def log_errors(constants: Constants, tests: list[Backtest]) -> list[float]:
+    """ln(1 + MAPE). The plain logarithm would chase whichever source it can hit exactly."""
     predictions = [
         test.fit(constants).predict(N=test.test["N"], D=test.test["D"]) for test in tests
     ]
     return [
-        np.log(errors(p, t.test["loss"])["mape"]) for p, t in zip(predictions, tests, strict=True)
+        np.log1p(errors(p, t.test["loss"])["mape"]) for p, t in zip(predictions, tests, strict=True)
     ]
 
 
@@ -122,7 +124,7 @@ def main() -> None:
         return Constants(*np.exp(logs[np.argsort(score)[:AVERAGED]].mean(axis=0)))
 
     # Widths for one source come from the others' errors, each under constants that saw neither.
-    pairs = [(*pair,) for pair in combinations(["", *sources], 2)]
+    pairs = list(combinations(["", *sources], 2))
     cases = [(pair, test) for pair, test in product(pairs, tests) if test.source in pair]
     results = pool(delayed(observed)(test, without(*pair)) for pair, test in cases)
 

@@ -53,14 +53,12 @@ def plan(runs: Table | Fit, flops: float, target_flops: float, *, seed: int = 0)
     candidates = candidates[candidates[:, 0] >= done["N"].min() / 4]
     if not len(candidates):
         raise HarnessError(f"{flops:.3g} FLOPs buy no run of a size like those in the table.")
-    size = np.sqrt(target_flops / 6 / TOKENS_PER_PARAMETER) * np.array(TARGET_SIZES)
-    targets = np.column_stack([size, target_flops / 6 / size])
-    chosen, narrowing = choose(done, candidates, targets, flops, fits, MAX_RUNS)
+    chosen, narrowing = choose(done, candidates, target_flops, flops, fits)
     return Plan(_frame(*candidates[chosen].T), narrowing, tuple(f.specs["law"] for f in fits))
 
 
 def choose(
-    done: Runs, candidates: Array, targets: Array, budget: float, fits: list[Fit], most: int
+    done: Runs, candidates: Array, target_flops: float, budget: float, fits: list[Fit]
 ) -> tuple[list[int], float]:
     """Greedy Bayesian design among candidates, given as rows of (N, D).
 
@@ -68,6 +66,8 @@ def choose(
     direction of doubt, so a run that tells the laws apart is worth more. A first run may cost a
     large or a small share of the budget: greed cannot tell which is better, so each is tried.
     """
+    size = np.sqrt(target_flops / 6 / TOKENS_PER_PARAMETER) * np.array(TARGET_SIZES)
+    targets = np.column_stack([size, target_flops / 6 / size])
     cells = np.unique(np.column_stack([done["N"], done["D"]]), axis=0)
     cells = cells[np.argsort(-cells.prod(axis=1))][:: -(-len(cells) // CONDITIONED)]
     prior = _covariance(np.vstack([targets, candidates, cells]), fits)
@@ -78,7 +78,7 @@ def choose(
 
     def greedy(thrift: float) -> tuple[list[int], float]:
         covariance, chosen, left = start, list[int](), budget * (1 + 1e-9)
-        while len(chosen) < most:
+        while len(chosen) < MAX_RUNS:
             gain = (covariance[:aims, aims:] ** 2).sum(axis=0) / (
                 covariance.diagonal()[aims:] + NOISE**2
             )

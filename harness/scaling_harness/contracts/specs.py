@@ -35,6 +35,17 @@ def defaults(plugin: Any) -> dict[str, Any]:
     return {name: p.default for name, p in inspect.signature(plugin.variant).parameters.items()}
 
 
+def described(plugin: Any) -> dict[str, Any]:
+    """A plugin's name, a line about it, and its options."""
+    about = {"name": plugin.name, "options": defaults(plugin)}
+    if not isinstance(plugin, Law):
+        return {**about, "summary": (type(plugin).__doc__ or "").partition("\n")[0]}
+    formula = None if plugin.formula is None else str(plugin.formula)
+    short = formula if formula and len(formula) <= 100 else plugin.citation
+    details = {"inputs": plugin.inputs, "parameters": list(plugin.parameters)}
+    return {**about, "summary": short, "citation": plugin.citation, "formula": formula, **details}
+
+
 def spec_of(plugin: Any) -> str:
     """A spec for an object that was passed in place of one."""
     if isinstance(plugin, Law):

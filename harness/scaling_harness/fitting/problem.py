@@ -71,7 +71,7 @@ class Problem:
         self.best_point: Array | None = None
         self.progress: list[tuple[int, float]] = []  # evaluations spent at each new best value
         self.ends: list[float] = []
-        self.strayed = 0  # points outside the bounds, which can never become the best
+        self.stray: Array | None = None  # a point outside the bounds: it can never be the best
         self._pairs = None
         if self.criterion.pairs is not None:
             from scaling_harness.fitting.pairs import PairSums
@@ -238,9 +238,10 @@ class Problem:
     def _recorded(self, asked: Array, batch: Array, values: Array) -> Array:
         values[np.isnan(values)] = np.inf
         self.evaluations += len(batch)
-        outside = ((batch < self.lower) | (batch > self.upper)).any(axis=1)
-        self.strayed += int(np.count_nonzero(outside))
-        eligible = np.where(outside, np.inf, values)
+        eligible, outside = values, (batch < self.lower) | (batch > self.upper)
+        if np.count_nonzero(outside):
+            self.stray = batch[outside.any(axis=1).argmax()].copy()
+            eligible = np.where(outside.any(axis=1), np.inf, values)
         best = eligible.argmin()
         if eligible[best] < self.best_value:
             self.best_value, self.best_point = float(eligible[best]), batch[best].copy()

@@ -24,6 +24,7 @@ class Constants:
     least_gamma: float  # the gamma expected of runs close to their floor
     reducible: float  # the share (L - E)/L expected of runs far from it
     gamma_width: float  # the prior's width in ln gamma
+    leniency: float  # times as wide for a lower gamma: free fits err toward a high floor
     k: float  # the coupling expected
     shape_width: float  # the prior's width in ln k and in ln(alpha/beta)
 
@@ -45,9 +46,9 @@ class CurvaturePrior(sh.Objective):
             gamma = k * alpha * beta / (alpha + beta)
             reducible = (p["A"] / N**alpha + p["B"] / D**beta) ** k
             slope = gamma * reducible / (reducible + p["E"])
-            expected = np.hypot(c.least_gamma, slope / c.reducible)
+            excess = np.log(gamma / np.hypot(c.least_gamma, slope / c.reducible))
             return [
-                np.log(gamma / expected) * (self.strength / c.gamma_width),
+                np.maximum(excess, excess / c.leniency) * (self.strength / c.gamma_width),
                 np.log(k / c.k) * (self.strength / c.shape_width),
                 np.log(alpha / beta) * (self.strength / c.shape_width),
             ]
