@@ -9,18 +9,20 @@ from scipy.special import stdtrit
 from scaling_harness.analysis.scored import adjusted_means, weights, wide
 
 ALPHA = 0.05
+MIN_SOURCES = 3  # with two, an interval spans many powers of ten
 NEGLIGIBLE = 0.005  # errors within half a percent of each other are a tie, however sure the gap
 
-# For two levels and their paired differences: the mean's standard error and degrees of freedom.
-Uncertainty = Callable[[str, str, "pd.Series[float]"], tuple[float, float]]
+# From y for a level and a reference, as two columns: the standard error of their mean difference,
+# and its degrees of freedom.
+Uncertainty = Callable[[pd.DataFrame], tuple[float, float]]
 
 
-def across_sources(level: str, best: str, differences: "pd.Series[float]") -> tuple[float, float]:
+def across_sources(pair: pd.DataFrame) -> tuple[float, float]:
     """Folds, regions and sibling grids all share runs or a lab: only sources are independent."""
-    source = pd.factorize(differences.index.get_level_values("source"))[0]
-    share = weights(differences.index)
-    means = np.bincount(source, share * differences.to_numpy()) / np.bincount(source, share)
-    if len(means) < 2:
+    source = pd.factorize(pair.index.get_level_values("source"))[0]
+    share = weights(pair.index)
+    means = np.bincount(source, share * (pair.to_numpy() @ [1, -1])) / np.bincount(source, share)
+    if len(means) < MIN_SOURCES:
         return np.nan, 0
     return float(means.std(ddof=1) / np.sqrt(len(means))), len(means) - 1
 
@@ -28,15 +30,14 @@ def across_sources(level: str, best: str, differences: "pd.Series[float]") -> tu
 def paired(
     table: pd.DataFrame, level: str, reference: str, uncertainty: Uncertainty, tests: int = 1
 ) -> dict[str, float]:
-    """The error ratio level/reference where both were scored, with a Bonferroni t-interval."""
-    differences = (table[level] - table[reference]).dropna()
-    if differences.empty:
+    """The error ratio level/reference where both were scored, with a Bonferroni interval."""
+    pair = table[[level, reference]].dropna()
+    if pair.empty:
         return dict.fromkeys(("ratio", "low", "high"), np.nan)
-    mean = float(weights(differences.index) @ differences.to_numpy())
-    error, freedom = uncertainty(level, reference, differences)
-    margin = error * stdtrit(freedom, 1 - ALPHA / (2 * tests)) if freedom > 0 else np.nan
-    with np.errstate(over="ignore"):
-        return {"ratio": np.exp(mean), "low": np.exp(mean - margin), "high": np.exp(mean + margin)}
+    ratio = float(np.exp(weights(pair.index) @ pair.to_numpy() @ [1, -1]))
+    error, freedom = uncertainty(pair)
+    factor = np.exp(min(50, error * stdtrit(freedom, 1 - ALPHA / (2 * tests)))) if freedom else np.nan
+    return {"ratio": ratio, "low": ratio / factor, "high": ratio * factor}
 
 
 def verdict(pair: dict[str, float]) -> str:

@@ -32,10 +32,13 @@ def coupling_test(runs: Runs) -> Coupling:
     size = levels(N)
     if len(L) < MIN_RUNS or size.max() + 1 < MIN_SIZES or levels(D).max() + 1 < 3:
         return Coupling("cannot tell")
-    f_basis, g_basis = _basis(N), _basis(D)
-    additive = np.hstack([f_basis, g_basis]) / L[:, None]  # noise is a share of the loss
-    coefficients, _, rank, _ = np.linalg.lstsq(additive, np.ones(len(L)), rcond=1e-9)
-    f, g = f_basis @ coefficients[: f_basis.shape[1]], g_basis @ coefficients[f_basis.shape[1] :]
+    # Rows are divided by the loss, since noise is a share of it.
+    additive = np.hstack([_basis(N), _basis(D)]) / L[:, None]
+    rank = np.linalg.matrix_rank(additive, rtol=1e-9)
+    # The product is of smooth trends: a ladder whose budgets interleave does not fix f and g apart.
+    trends = [_polynomial(N, 2), _polynomial(D, 2)]
+    weights = np.linalg.lstsq(np.hstack(trends) / L[:, None], np.ones(len(L)))[0]
+    f, g = (trend @ part for trend, part in zip(trends, np.split(weights, 2), strict=True))
     product = (f - f.mean()) * (g - g.mean()) / (L.mean() * L)
     both = np.column_stack([product, np.ones(len(L))])
 
@@ -65,15 +68,17 @@ def coupling_test(runs: Runs) -> Coupling:
     return Coupling(verdict, strength, strength - margin, strength + margin, p_value)
 
 
+def _polynomial(values: Array, degree: int) -> Array:
+    x = np.log(values)
+    return np.asarray(np.polynomial.legendre.legvander(2 * (x - x.min()) / np.ptp(x) - 1, degree))
+
+
 def _basis(values: Array) -> Array:
     """A column for each level where levels recur, which absorbs any kink; else a polynomial."""
-    level, x = levels(values), np.log(values)
+    level = levels(values)
     count = level.max() + 1
-    smooth = np.polynomial.legendre.legvander(
-        2 * (x - x.min()) / np.ptp(x) - 1, min(DEGREE, max(3, len(x) // 8))
-    )
     if count > min(len(values) / 3, 60):
-        return np.asarray(smooth)
+        return _polynomial(values, min(DEGREE, max(3, len(values) // 8)))
     steps = np.eye(count)[level]
     # The polynomial then serves only for values that differ within a level.
-    return np.hstack([steps, smooth[:, 1:3]]) if len(np.unique(values)) > count else steps
+    return np.hstack([steps, _polynomial(values, 2)]) if len(np.unique(values)) > count else steps

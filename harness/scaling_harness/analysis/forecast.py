@@ -11,15 +11,17 @@ from numpy.typing import ArrayLike
 
 from scaling_harness.analysis import intervals
 from scaling_harness.analysis.repetition import loss_with_cap
+from scaling_harness.analysis.rivals import REPEATED, backtest_errors
 from scaling_harness.contracts.law import Law
 from scaling_harness.contracts.objective import Objective
 from scaling_harness.contracts.optimizer import Optimizer
 from scaling_harness.contracts.registry import DEFAULT_OBJECTIVE, DEFAULT_OPTIMIZER
-from scaling_harness.contracts.runs import Array
+from scaling_harness.contracts.runs import Array, Runs
+from scaling_harness.data.grid import About
 from scaling_harness.data.load import Table, load_grid
 from scaling_harness.errors import FitFailed, HarnessError, NotApplicable
 from scaling_harness.fitting.defaults import FORECASTER, default_law
-from scaling_harness.fitting.fit import Fit, fit, training_runs
+from scaling_harness.fitting.fit import Fit, fit, fit_runs, training_runs
 from scaling_harness.fitting.trust import design_line
 
 OFF_LINE = 0.15  # in ln, how far from a one-line design a prediction may stray
@@ -103,6 +105,12 @@ class Forecast:
                 )
 
 
+def _best_on_repeats(runs: Runs, about: About, seed: int) -> str | None:
+    """No repetition law wins on both public grids, so the table's own backtest decides."""
+    errors = backtest_errors(runs, REPEATED, lambda law, rows: fit_runs(rows, about, law, seed=seed))
+    return min(errors, key=errors.__getitem__, default=None)
+
+
 def forecast(
     runs: Table | Fit,
     law: str | Law | None = None,
@@ -116,5 +124,7 @@ def forecast(
     if isinstance(runs, Fit):
         return Forecast(runs)
     grid = load_grid(runs)
-    law = law or default_law(training_runs(grid), forecasting=True)
+    train = training_runs(grid)
+    law = law or (_best_on_repeats(train, grid.about, seed) if train.repeated().any() else None)
+    law = law or default_law(train, forecasting=True)
     return Forecast(fit(grid, law, objective, optimizer, seed=seed, plugins=plugins))

@@ -9,7 +9,7 @@ from scaling_harness.analysis.scored import BLOCK, FACTORS, WORST, weights
 from scaling_harness.contracts.runs import Mask, levels
 from scaling_harness.studies.result import StudyResult
 
-MIN_CLUSTERS = 4
+MIN_CLUSTERS = 8
 
 
 class PerRun:
@@ -58,33 +58,29 @@ class PerRun:
         )
         return float(weights(settings[wins.index]) @ wins.to_numpy())
 
-    def within_source(
-        self, factor: str, level: str, other: str, differences: "pd.Series[float]"
-    ) -> tuple[float, float]:
-        """The standard error due to the choice of test runs, and of training runs."""
-        settings, pair = self._pair(factor, level, other)
-        position = differences.index.get_indexer(settings)[pair["setting"]]
+    def within_source(self, factor: str, y: pd.DataFrame) -> tuple[float, float]:
+        """An `Uncertainty` that allows for the choice of test runs, and of training runs."""
+        settings, pair = self._pair(factor, *y.columns)
+        position = y.index.get_indexer(settings)[pair["setting"]]
         pair, position = pair[position >= 0], position[position >= 0]
-        if pair.empty:
+        training, training_freedom = self._training_variance(y)
+        if pair.empty or not training_freedom:
             return np.nan, 0
-        share = weights(differences.index)
         # Each run's part in the difference of ln(mean error), summed over every fold and region
-        # that tests it, and then over the runs of its size, which share their errors.
-        totals = pair.groupby("setting")[["a", "b"]].transform("sum").clip(lower=1e-12)
-        influence = share[position] * (pair["a"] / totals["a"] - pair["b"] / totals["b"])
-        grids = differences.index.get_level_values("grid")[position]
-        sums = influence.groupby(self._clusters(grids, pair["run"].to_numpy())).sum()
-        training, freedom = self._training_error(differences)
-        if len(sums) < 2 or not freedom:
+        # that tests it, and then over its cluster.
+        grouped = pair.groupby("setting")[["a", "b"]]
+        parts = (pair[["a", "b"]] - grouped.transform("mean")) / (grouped.transform("sum") + 1e-12)
+        clusters = self._clusters(y.index.get_level_values("grid")[position], pair["run"].to_numpy())
+        sums = ((parts["a"] - parts["b"]) * weights(y.index)[position]).groupby(clusters).sum()
+        if len(sums) < 2:
             return np.nan, 0
-        testing = float((sums**2).sum() * len(sums) / (len(sums) - 1))
-        variance = testing + training**2
-        if variance == 0:
-            return 0.0, freedom
+        testing = float((sums**2).sum() * len(sums) / (len(sums) - 1)) + 1e-30
+        variance = testing + training
         # Welch and Satterthwaite's degrees of freedom.
-        return variance**0.5, variance**2 / (testing**2 / (len(sums) - 1) + training**4 / freedom)
+        return variance**0.5, variance**2 / (testing**2 / (len(sums) - 1) + training**2 / training_freedom)
 
     def _clusters(self, grids: pd.Index, runs: np.ndarray) -> np.ndarray:
+        """Runs of one size share their errors. Among few sizes, only replicates are taken to."""
         sizes, configurations = np.ones(len(runs)), np.zeros(len(runs), dtype=int)
         for name in grids.unique():
             arrays, here = self.result.grids[name].arrays, grids == name
@@ -94,18 +90,25 @@ class PerRun:
         by_size = levels(sizes)
         return by_size if by_size.max() + 1 >= MIN_CLUSTERS else configurations
 
-    def _training_error(self, differences: "pd.Series[float]") -> tuple[float, int]:
-        """Folds overlap, so their spread understates that of fresh training sets."""
-        errors, freedom = [], {}
-        for (grid, split), part in differences.groupby(level=["grid", "split"]):
+    def _training_variance(self, y: pd.DataFrame) -> tuple[float, int]:
+        """Folds overlap, so their spread understates that of fresh training sets.
+
+        A fold leaves out much the same runs in every split and sibling grid, so its deviations
+        are summed over them. Splits of one fold are taken to vary like the others.
+        """
+        rows = y.index.to_frame(index=False).assign(d=y.to_numpy() @ [1, -1], share=weights(y.index))
+        deviations, shares = [], []
+        for (grid, split), part in rows.groupby(["grid", "split"]):
             inflation, fixed = self._overlaps.get((str(grid), str(split)), (0.0, []))
-            steady = part[part.index.get_level_values("region").isin(fixed)]
-            by_fold = (steady if fixed else part).groupby(level="fold").mean()
+            steady = part[part["region"].isin(fixed)] if fixed else part
+            by_fold = steady.groupby("fold")["d"].mean()
             if inflation and len(by_fold) > 1:
-                errors.append(by_fold.std() * inflation**0.5)
-                freedom[split] = len(by_fold) - 1
-        # Splits and sibling grids are taken as fully correlated, so their errors do not cancel.
-        return (float(np.mean(errors)) if errors else np.nan), sum(freedom.values())
+                shares.append(part["share"].sum())
+                deviations.append((by_fold - by_fold.mean()) * inflation**0.5 * shares[-1])
+        if not deviations:
+            return np.nan, 0
+        total = pd.concat(deviations, axis=1).sum(axis=1) / sum(shares)
+        return float(np.var(total, ddof=1)), len(total) - 1
 
     @cached_property
     def _overlaps(self) -> dict[tuple[str, str], tuple[float, list[str]]]:

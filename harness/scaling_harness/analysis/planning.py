@@ -18,6 +18,8 @@ NOISE = 0.003  # in ln loss
 # The prior's standard deviations in ln loss: a level, slopes and curvatures per unit of ln N and
 # ln D, and smooth departures from that quadratic which no law foresees.
 LEVEL, SLOPE, CURVATURE, WIGGLE, WIGGLE_LENGTH = 1.0, 0.1, 0.005, 0.01, 1.5
+RATIOS = (2.5, 160)  # far from the usual optimum, laws describe runs too badly to learn from them
+LARGEST = 0.5  # of the budget, so that one failed run does not lose it all
 MAX_RUNS = 12
 CONDITIONED = 500
 ENOUGH = 0.01  # a run is not worth training if it takes less than this off the variance
@@ -45,10 +47,8 @@ def plan(runs: Table | Fit, flops: float, target_flops: float, *, seed: int = 0)
     if "N" not in done or "D" not in done:
         raise NotApplicable("Planning needs the runs' N and D.")
     fits = [*fits, *(other for one in fits for other in plausible_fits(one))]
-    ratio = done["D"] / done["N"]
-    # Ratios like those tried so far, and at least the range in which optima are usually found.
-    ratios = np.geomspace(min(np.quantile(ratio, 0.1), 4), max(np.quantile(ratio, 0.9), 100), 7)
-    C, R = (a.ravel() for a in np.meshgrid(flops * 0.5 ** np.arange(0, 8.5, 0.5), ratios))
+    ratios = np.geomspace(*RATIOS, 7)
+    C, R = (a.ravel() for a in np.meshgrid(flops * 0.5 ** np.arange(1, 9.5, 0.5), ratios))
     candidates = np.column_stack([np.sqrt(C / 6 / R), np.sqrt(C / 6 * R)])
     candidates = candidates[candidates[:, 0] >= done["N"].min() / 4]
     if not len(candidates):
@@ -74,7 +74,8 @@ def choose(
     new, aims = len(targets) + len(candidates), len(targets)
     seen = prior[new:, new:] + NOISE**2 * np.eye(len(cells))
     start = prior[:new, :new] - prior[:new, new:] @ np.linalg.solve(seen, prior[new:, :new])
-    cost = 6 * candidates.prod(axis=1)
+    cost, ratio = 6 * candidates.prod(axis=1), candidates[:, 1] / candidates[:, 0]
+    unfit = (cost > 1.001 * LARGEST * budget) | (ratio < RATIOS[0] / 1.001) | (ratio > RATIOS[1] * 1.001)
 
     def greedy(thrift: float) -> tuple[list[int], float]:
         covariance, chosen, left = start, list[int](), budget * (1 + 1e-9)
@@ -85,7 +86,7 @@ def choose(
             gain[
                 (cost > left) | (gain < ENOUGH * covariance.diagonal()[:aims].sum() * bool(chosen))
             ] = 0
-            gain[chosen] = 0
+            gain[chosen] = gain[unfit] = 0
             if not gain.any():
                 break
             chosen.append(best := int((gain / cost**thrift).argmax()))

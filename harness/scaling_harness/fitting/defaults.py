@@ -20,8 +20,7 @@ def default_law(runs: Runs, forecasting: bool = False) -> str:
         return f"power-law:x={varying[0]}"
     distinct = runs.configurations().max() + 1
     if runs.repeated().any():
-        # A few repeated runs can set only the penalty's size, and not its shape.
-        return "skaling-lovelace" if runs.repeated().sum() >= 12 else "lovelace:parameters=1"
+        return "muennighoff"
     if distinct < 6 and design_line(runs):
         return "power-law:x=N"
     if not forecasting:

@@ -32,6 +32,7 @@ from scaling_harness.studies.result import StudyResult
 SCORES = "scores.parquet"
 README_ROWS = 70  # a longer table is left to the HTML page
 FIGURE_ROWS = 30
+FEW_GRIDS = 4
 
 
 def check_folder(folder: Path) -> None:
@@ -231,7 +232,8 @@ def _splits(board: Leaderboard) -> Section:
             blocks.append(
                 _picture("cost", caption, board.errors_by("split", rows), costs["train_flops"])
             )
-    return Section("By split", blocks, terminal=board.rows["grid"].nunique() == 1)
+    narrow = board.rows["grid"].nunique() == 1 and len(board.laws) <= 5
+    return Section("By split", blocks, terminal=narrow)
 
 
 def _grids(board: Leaderboard) -> Iterator[Section]:
@@ -239,6 +241,14 @@ def _grids(board: Leaderboard) -> Iterator[Section]:
     blocks: list[Block] = []
     if board.rows["grid"].nunique() > 1:
         blocks += ["Held-out error in percent.", error_table(board.errors_by(by))]
+    grids = list(board.rows["grid"].unique())
+    if 1 < len(grids) <= FEW_GRIDS and len(board.laws) > 1:
+        rankings = {grid: board.rank("law", board.rows[board.rows["grid"] == grid]) for grid in grids}
+        rows = [
+            [grid, ranked.index[0], ", ".join(ranked.index[1:][ranked["verdict"].iloc[1:] != "worse"]) or "none"]
+            for grid, ranked in rankings.items()
+        ]
+        blocks.append(Table(["within one grid", "lowest error", "laws not shown to be worse"], rows, 3))
     if (grid := _showcase(board)) and (picture := _residuals(board, grid)):
         blocks.append(picture)
     if blocks:

@@ -35,7 +35,8 @@ def effects(rankings: Mapping[str, pd.DataFrame]) -> Figure:
             (worse, 1, "worse"),
         ):
             part = ranking[chosen]
-            ax.hlines(at[chosen], part["low"], part["high"], color=COLOURS[style])
+            ends = part[["low", "high"]].clip(1e-3, 1e6)
+            ax.hlines(at[chosen], ends["low"], ends["high"], color=COLOURS[style])
             ax.plot(part["ratio"], at[chosen], linestyle="", label=name, **look(style))
         ax.set_yticks(at, [label(name, 44) for name in ranking.index])
         ax.set_ylim(len(ranking) - 0.4, -0.6)

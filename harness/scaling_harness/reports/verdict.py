@@ -33,7 +33,7 @@ def _winner(board: Leaderboard) -> str:
     if (others["verdict"] == "too little evidence").all():
         return (
             f"{best} has the lowest held-out error, {error}, but there is too little evidence to "
-            "call a winner: that takes several sources, or a split with several folds."
+            "call a winner: that takes three sources, or else one source and a split with several folds."
         )
     beaten = len(others) - len(level)
     rest = f" It beats the other {plural(beaten, 'law').removeprefix('1 ')}." if beaten else ""
@@ -73,7 +73,8 @@ def _splits(board: Leaderboard) -> str:
     leaders = board.by_split.idxmin(axis=1)
     if leaders.nunique() < 2:
         return ""
-    return f"The leader changes with the split: {listed([f'{law} under {split}' for split, law in leaders.items()])}."
+    led = [f"{law} under {listed(list(leaders.index[leaders == law]))}" for law in leaders.unique()]
+    return f"The lowest error changes with the split: {'; '.join(led)}."
 
 
 def _failures(board: Leaderboard) -> str:

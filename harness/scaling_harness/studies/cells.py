@@ -22,9 +22,10 @@ R2_REGIONS = ("interpolation", "test")  # on a narrow extrapolation set, R^2 is 
 def make_folds(runs: Runs, split: Split, count: int, seed: int) -> list[Fold]:
     """A split's folds, checked and without empty regions.
 
-    They depend on the runs' inputs, the split and the seed alone, so comparisons are paired.
+    They depend on the runs' inputs, the split and the seed alone, so comparisons are paired. A
+    fold's generator is the same in every split, which lets the analysis see how splits covary.
     """
-    rngs = [np.random.default_rng([seed, fold, *split.name.encode()]) for fold in range(count)]
+    rngs = [np.random.default_rng([seed, fold, 3]) for fold in range(count)]
     folds = []
     for fold in split.folds(runs.without("loss", "outlier"), rngs):
         for mask in (fold.train, *fold.test.values()):

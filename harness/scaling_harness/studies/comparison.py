@@ -21,8 +21,7 @@ from scaling_harness.studies.run import Plan, Progress, run_study
 from scaling_harness.studies.study import Study
 
 BACKTESTS = ("backtest:gap=3", "backtest:gap=10", "backtest:gap=30")
-FOLDS = 4
-PARALLEL = 2_000  # runs from which worker processes repay their start
+FOLDS = 8
 
 
 def compare(
@@ -70,7 +69,6 @@ def compare(
             "seed": seed,
         }
     )
-    jobs = jobs or (1 if len(grid.runs) < PARALLEL else None)
     return run_study(Plan(study, grids, known), jobs=jobs, cache=False, progress=progress)
 
 

@@ -96,14 +96,15 @@ class HoffmannLbfgs(sh.Optimizer):
             raise sh.NotApplicable(f"{self.name} sets its own coordinates")
         axes = [self._axis(problem.law, name) for name in problem.names]
         logged = np.array([is_log for is_log, _ in axes])
-        lower, upper = (
-            np.where(logged, np.log(bound.clip(1e-300, 1e300)), bound)
-            for bound in (problem.lower, problem.upper)
-        )
+        # The recipe has no bounds, and L-BFGS-B steps differently within any. So it gets none,
+        # and finds the objective flat beyond them.
+        upper = np.full(len(axes), np.inf)
 
         def mean_loss(point: sh.Array) -> tuple[sh.Array, sh.Array]:
-            raw = np.where(logged, np.exp(point), point).clip(problem.lower, problem.upper)
+            wanted = np.where(logged, np.exp(point.clip(max=300)), point)
+            raw = wanted.clip(problem.lower, problem.upper)
             value, gradient = problem.value_and_gradient(raw)
+            gradient = gradient * (raw == wanted)
             return value / len(problem.runs), gradient * np.where(logged, raw, 1) / len(
                 problem.runs
             )
@@ -116,8 +117,8 @@ class HoffmannLbfgs(sh.Optimizer):
         for index, (_, values) in enumerate(axes):
             if len(values):
                 starts[:, index] = values[cells[index]]
-        for start in starts.clip(lower, upper):
-            problem.ended(local_search(mean_loss, start, lower, upper, {})[1] * len(problem.runs))
+        for start in np.where(logged, starts, starts.clip(problem.lower, problem.upper)):
+            problem.ended(local_search(mean_loss, start, -upper, upper, {})[1] * len(problem.runs))
 
     @staticmethod
     def _axis(law: sh.Law, name: str) -> tuple[bool, sh.Array]:

@@ -62,8 +62,9 @@ def tenth(runs: sh.Runs, pool: sh.Mask, rng: np.random.Generator) -> sh.Mask:
     choices = np.unique(configuration[pool])
     if len(choices) < 2:
         raise sh.NotApplicable("too few runs are left once the largest are held out")
-    count = max(1, round(len(choices) / 10))
-    return pool & np.isin(configuration, rng.choice(choices, count, replace=False))
+    # All configurations draw lots, so that overlapping pools lose much the same ones.
+    lots = rng.random(configuration.max() + 1)[choices]
+    return pool & np.isin(configuration, choices[lots.argsort()[: max(1, round(len(lots) / 10))]])
 
 
 @dataclass(frozen=True)
