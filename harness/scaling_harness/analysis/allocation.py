@@ -136,7 +136,7 @@ def _near_optimal(frontier: Frontier, best: Choice, flops: float) -> tuple[float
 
 def _notes(frontier: Frontier, best: Choice, rivals: list[Choice], spent: float) -> list[str]:
     fit, runs, notes = frontier.fit, frontier.fit.runs, []
-    if best.D > frontier.unique_tokens:
+    if frontier.unique_tokens < best.D:
         notes.append(f"That is {best.D / frontier.unique_tokens:.3g} epochs.")
         notes += [BORROWED] * (not knows_repetition(fit))
     if spent < 0.99:

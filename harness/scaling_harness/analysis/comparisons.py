@@ -36,7 +36,9 @@ def paired(
         return dict.fromkeys(("ratio", "low", "high"), np.nan)
     ratio = float(np.exp(weights(pair.index) @ pair.to_numpy() @ [1, -1]))
     error, freedom = uncertainty(pair)
-    factor = np.exp(min(50, error * stdtrit(freedom, 1 - ALPHA / (2 * tests)))) if freedom else np.nan
+    factor = (
+        np.exp(min(50, error * stdtrit(freedom, 1 - ALPHA / (2 * tests)))) if freedom else np.nan
+    )
     return {"ratio": ratio, "low": ratio / factor, "high": ratio * factor}
 
 

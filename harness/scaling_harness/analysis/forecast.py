@@ -107,7 +107,9 @@ class Forecast:
 
 def _best_on_repeats(runs: Runs, about: About, seed: int) -> str | None:
     """No repetition law wins on both public grids, so the table's own backtest decides."""
-    errors = backtest_errors(runs, REPEATED, lambda law, rows: fit_runs(rows, about, law, seed=seed))
+    errors = backtest_errors(
+        runs, REPEATED, lambda law, rows: fit_runs(rows, about, law, seed=seed)
+    )
     return min(errors, key=errors.__getitem__, default=None)
 
 

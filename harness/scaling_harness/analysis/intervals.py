@@ -69,8 +69,7 @@ def scatter(fit: Fit) -> float:
     if (spare := spare_runs(fit)) <= 0:
         return np.nan
     residuals = np.log(fit.law.predict(fit.params, fit.runs.columns) / fit.runs["loss"])
-    distinct = fit.runs.configurations().max() + 1
-    return float(np.abs(residuals).mean() * np.sqrt(distinct / spare))
+    return float(np.abs(residuals).mean() * np.sqrt(fit.runs.distinct() / spare))
 
 
 def distance(fit: Fit, inputs: Mapping[str, Array]) -> Array:

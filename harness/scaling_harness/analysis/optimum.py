@@ -73,7 +73,7 @@ def envelope(runs: Runs) -> Optima | None:
     N = runs["N"][order][hull]
     # At the smallest and the largest size the grid chose, not the loss.
     return _found(
-        np.exp(x[hull]), np.where((N > runs["N"].min()) & (N < runs["N"].max()), N, np.nan)
+        np.exp(x[hull]), np.where((runs["N"].min() < N) & (runs["N"].max() > N), N, np.nan)
     )
 
 

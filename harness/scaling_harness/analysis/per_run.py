@@ -70,14 +70,18 @@ class PerRun:
         # that tests it, and then over its cluster.
         grouped = pair.groupby("setting")[["a", "b"]]
         parts = (pair[["a", "b"]] - grouped.transform("mean")) / (grouped.transform("sum") + 1e-12)
-        clusters = self._clusters(y.index.get_level_values("grid")[position], pair["run"].to_numpy())
+        clusters = self._clusters(
+            y.index.get_level_values("grid")[position], pair["run"].to_numpy()
+        )
         sums = ((parts["a"] - parts["b"]) * weights(y.index)[position]).groupby(clusters).sum()
         if len(sums) < 2:
             return np.nan, 0
         testing = float((sums**2).sum() * len(sums) / (len(sums) - 1)) + 1e-30
         variance = testing + training
         # Welch and Satterthwaite's degrees of freedom.
-        return variance**0.5, variance**2 / (testing**2 / (len(sums) - 1) + training**2 / training_freedom)
+        return variance**0.5, variance**2 / (
+            testing**2 / (len(sums) - 1) + training**2 / training_freedom
+        )
 
     def _clusters(self, grids: pd.Index, runs: np.ndarray) -> np.ndarray:
         """Runs of one size share their errors. Among few sizes, only replicates are taken to."""
@@ -96,7 +100,9 @@ class PerRun:
         A fold leaves out much the same runs in every split and sibling grid, so its deviations
         are summed over them. Splits of one fold are taken to vary like the others.
         """
-        rows = y.index.to_frame(index=False).assign(d=y.to_numpy() @ [1, -1], share=weights(y.index))
+        rows = y.index.to_frame(index=False).assign(
+            d=y.to_numpy() @ [1, -1], share=weights(y.index)
+        )
         deviations, shares = [], []
         for (grid, split), part in rows.groupby(["grid", "split"]):
             inflation, fixed = self._overlaps.get((str(grid), str(split)), (0.0, []))

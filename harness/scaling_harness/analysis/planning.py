@@ -75,7 +75,11 @@ def choose(
     seen = prior[new:, new:] + NOISE**2 * np.eye(len(cells))
     start = prior[:new, :new] - prior[:new, new:] @ np.linalg.solve(seen, prior[new:, :new])
     cost, ratio = 6 * candidates.prod(axis=1), candidates[:, 1] / candidates[:, 0]
-    unfit = (cost > 1.001 * LARGEST * budget) | (ratio < RATIOS[0] / 1.001) | (ratio > RATIOS[1] * 1.001)
+    unfit = (
+        (cost > 1.001 * LARGEST * budget)
+        | (ratio < RATIOS[0] / 1.001)
+        | (ratio > RATIOS[1] * 1.001)
+    )
 
     def greedy(thrift: float) -> tuple[list[int], float]:
         covariance, chosen, left = start, list[int](), budget * (1 + 1e-9)

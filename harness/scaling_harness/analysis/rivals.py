@@ -17,7 +17,9 @@ PLAUSIBLE = 2.0  # times the best law's error
 HELD_OUT = 0.25
 
 
-def backtest_errors(runs: Runs, laws: Iterable[str], fit: Callable[[str, Runs], Fit]) -> dict[str, float]:
+def backtest_errors(
+    runs: Runs, laws: Iterable[str], fit: Callable[[str, Runs], Fit]
+) -> dict[str, float]:
     """Each law's mean error in ln loss on the costliest quarter of the runs, from the rest."""
     cheap = runs.cost() < np.quantile(runs.cost(), 1 - HELD_OUT)
     errors = {}
@@ -32,6 +34,8 @@ def plausible_fits(fit: Fit) -> list[Fit]:
     """Fits of the other published laws that backtest nearly as well as the best."""
     own = fit.specs["law"]
     laws = [own, *(REPEATED if fit.runs.repeated().any() else SINGLE_EPOCH)]
-    errors = backtest_errors(fit.runs, laws, lambda law, runs: fit.refit(runs) if law == own else fit.with_law(law, runs))
+    errors = backtest_errors(
+        fit.runs, laws, lambda law, runs: fit.refit(runs) if law == own else fit.with_law(law, runs)
+    )
     limit = PLAUSIBLE * min(errors.values(), default=0) + 1e-6
     return [fit.with_law(law) for law in errors if errors[law] <= limit and law != own]

@@ -32,7 +32,7 @@ def spare_runs(fit: Fit) -> int:
     """How many more distinct runs than parameters there are. Errors can be estimated from these."""
     searches = fit.solution.parts or [fit.solution]
     unknowns = max(len(part.params.keys() - fit.law.fixed.keys()) for part in searches)
-    return int(fit.runs.configurations().max() + 1 - unknowns)
+    return fit.runs.distinct() - unknowns
 
 
 def resampled(fit: Fit, resamples: int | None = None) -> pd.DataFrame:

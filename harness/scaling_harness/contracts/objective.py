@@ -24,13 +24,13 @@ class Penalty(ABC):
     def slope(self, r: Array) -> Array:
         """The derivative of `value`."""
 
-    def curvature(self, r: Array, expected_slope: Array | None) -> Array:
-        """The curvature for a Gauss-Newton step: by default that of reweighted least squares.
+    def model(self, r: Array, expected_slope: Array | None) -> tuple[Array, Array, Array]:
+        """The value, the slope, and a curvature: by default that of reweighted least squares.
 
         `expected_slope` is what the previous step's quadratic model foresaw for `slope(r)`.
         """
-        r = np.where(np.abs(r) < 1e-12, 1e-12, r)
-        return self.slope(r) / r
+        apart = np.where(np.abs(r) < 1e-12, 1e-12, r)
+        return self.value(r), self.slope(r), self.slope(apart) / apart
 
 
 @dataclass(frozen=True)
@@ -46,16 +46,17 @@ class Huber(Penalty):
     def slope(self, r: Array) -> Array:
         return r if self.delta == inf else np.minimum(np.maximum(r, -self.delta), self.delta)
 
-    def curvature(self, r: Array, expected_slope: Array | None) -> Array:
+    def model(self, r: Array, expected_slope: Array | None) -> tuple[Array, Array, Array]:
         if self.delta == inf:
-            return np.ones_like(r)
+            return self.value(r), r, np.ones_like(r)
         weight = self.delta / np.maximum(np.abs(r), self.delta)
-        if expected_slope is None:
-            return weight
-        # Primal-dual Newton (Chan, Golub and Mulet 1999). An outlier that was expected to stay
-        # one loses its curvature, which is exact; reweighting alone converges only linearly.
-        settled = self.slope(expected_slope) * r * weight * (0.999 / self.delta**2)
-        return weight * (1 - settled * (weight < 1))
+        slope = r * weight
+        if expected_slope is not None:
+            # Primal-dual Newton (Chan, Golub and Mulet 1999). An outlier that was expected to stay
+            # one loses its curvature, which is exact; reweighting alone converges only linearly.
+            settled = self.slope(expected_slope) * slope * (0.999 / self.delta**2)
+            weight = np.where(weight < 1, weight - weight * settled, 1.0)
+        return slope * (r - 0.5 * slope), slope, weight
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

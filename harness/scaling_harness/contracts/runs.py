@@ -72,6 +72,14 @@ class Runs:
         numbers[order[1:]] = np.cumsum(np.diff(keys[:, order]).any(axis=0))
         return numbers
 
+    def distinct(self, names: tuple[str, ...] | None = None, enough: float = np.inf) -> int:
+        """How many configurations there are. Counting may stop at any number above `enough`."""
+        if enough < 100 < len(self):
+            some = self.take(np.arange(0, len(self), len(self) // 100))
+            if (count := some.distinct(names)) > enough:
+                return count
+        return int(self.configurations(names).max()) + 1
+
 
 def levels(values: Array) -> Rows:
     """Number sizes or budgets from 0 upward, starting a new level at each gap of 1% or more."""

@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 import pandas as pd
 
-from scaling_harness.contracts.runs import Array, Mask
+from scaling_harness.contracts.runs import Array, Mask, Runs
 
 MIN_RUNS = 6
 SUSPECT = 0.08  # of ln loss above a smooth surface through the runs, and 8 times their scatter
@@ -18,12 +18,16 @@ EXAMINED = 2_000
 def diverged(runs: pd.DataFrame) -> Mask:
     """Overfitting is no divergence, so runs on repeated data count only if they are a spike."""
     found = np.zeros(len(runs), dtype=bool)
-    runs = runs.reset_index(drop=True)
-    for _, group in runs.groupby("group") if "group" in runs else [("", runs)]:
-        repeated = group["D"] > 1.01 * group["U"] if {"D", "U"} <= set(group) else group["loss"] < 0
-        found[group.index[~repeated]] = _above_the_surface(group[~repeated])
+    groups = runs.groupby("group").indices.values() if "group" in runs else [np.arange(len(runs))]
+    every = Runs(
+        {name: runs[name].to_numpy() for name in ("N", "D", "U", "C", "loss") if name in runs}
+    )
+    for rows in map(np.asarray, groups):
+        group = every.take(rows)
+        repeated = group.repeated()
+        found[rows[~repeated]] = _above_the_surface(group.take(~repeated))
         if repeated.any():
-            found[group.index] |= _spikes(group) & repeated.to_numpy()
+            found[rows] |= _spikes(pd.DataFrame(dict(group.columns))) & repeated
     return found
 
 
@@ -36,11 +40,11 @@ def _spikes(runs: pd.DataFrame) -> Mask:
     return np.asarray((ordered["loss"] > SPIKE * np.maximum(before, after))[runs.index])
 
 
-def _above_the_surface(runs: pd.DataFrame) -> Mask:
+def _above_the_surface(runs: Runs) -> Mask:
     if len(runs) < MIN_RUNS:
         return np.zeros(len(runs), dtype=bool)
-    inputs = np.log(runs[[name for name in "ND" if name in runs] or ["C"]].to_numpy())
-    loss = runs["loss"].to_numpy()
+    inputs = np.log([runs[name] for name in "ND" if name in runs] or [runs["C"]]).T
+    loss = runs["loss"]
     residual = _robust_residuals(inputs - inputs.mean(axis=0), np.log(loss))
     suspect = residual > max(SUSPECT, 8 * 1.48 * np.median(np.abs(residual)))
     found = suspect & (residual > CERTAIN)

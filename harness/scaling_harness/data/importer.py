@@ -1,5 +1,6 @@
 """From a user's table to a Grid, recording each column chosen and each row left out."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +17,7 @@ from scaling_harness.data.tables import read_table
 from scaling_harness.errors import HarnessError, suggestion
 
 UNFINISHED = "crash|running|fail|kill|diverg|preempt|pending|queue|cancel|abort|error|oom|time.?out|progress|incomplete|unfinished"
-SUMMARY = r"(grand )?(totals?|sum|summe|average|avg|mean|median):?"
+SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|summe|average|avg|mean|median):?")
 LABELS = ("run", "group", "cluster")
 LISTED = 20  # rows named one by one in a note
 MISMATCH = 3  # C may differ from 6ND by attention and embeddings, but not by this factor
@@ -80,6 +81,8 @@ class _Import:
         return f"{role} = {how}'{choice.column}'" + (f" x {factor:g}" if factor != 1 else "")
 
     def leave_out(self, unwanted: "pd.Series[bool]", why: str) -> None:
+        if not unwanted.any():
+            return
         rows = self.runs.index[unwanted[self.runs.index].to_numpy(bool)]
         if len(rows):
             more = f" and {len(rows) - LISTED:,} more" if len(rows) > LISTED else ""
@@ -98,10 +101,14 @@ class _Import:
             states = ", ".join(table.text(column)[unfinished].unique()[:5])
             self.leave_out(unfinished, f"not finished ({states})")
         # A spreadsheet's summary comes last, and its numbers could pass for a run's.
-        last = table.cells.iloc[-3:].astype("string")
-        summary = last.apply(lambda c: c.str.strip().str.fullmatch(SUMMARY, case=False)).any(axis=1)
-        if not summary.all():
-            self.leave_out(summary.reindex(table.cells.index, fill_value=False), "a summary")
+        last = table.cells.iloc[-3:]
+        summaries = [
+            row
+            for row, cells in zip(last.index, last.to_numpy(), strict=True)
+            if any(isinstance(cell, str) and SUMMARY.fullmatch(cell.strip()) for cell in cells)
+        ]
+        if 0 < len(summaries) < len(last):
+            self.leave_out(self.runs.index.to_series().isin(summaries), "a summary")
 
     def leave_out_unreadable(self) -> None:
         needed = [role for role in ("N", "D", "U", "epochs", "loss") if role in self.runs]
@@ -164,17 +171,19 @@ class _Import:
                 self.runs["group"] = table.text("group")
                 self.used.add("group")
                 self.notes.append("Each value of 'group' is a grid of its own.")
+        shared = self.runs.duplicated(repeats.cell_of(self.runs)).any()
         if keep != "all":
             repeats.check_one_corpus(self.runs.index, table, self.used)
+            self.leave_out(~repeats.last_checkpoints(self.runs, table, keep), "earlier checkpoints")
+        if keep != "all" and shared:
             self.leave_out(repeats.copies(self.runs, table), "copies of earlier rows")
-        self.leave_out(~repeats.last_checkpoints(self.runs, table, keep), "earlier checkpoints")
-        best, why = repeats.best_settings(self.runs, table, keep, self.used)
-        self.leave_out(~best, why)
+            best, why = repeats.best_settings(self.runs, table, keep, self.used)
+            self.leave_out(~best, why)
         if not self.reading.keep_diverged:
             found = pd.Series(diverged(self.runs), self.runs.index)
             losses = ", ".join(f"{loss:.4g}" for loss in self.runs["loss"][found][:5])
             self.leave_out(found, f"diverged, with a loss of {losses} (--keep-diverged keeps them)")
-        if (noise := repeats.replicate_noise(self.runs)) is not None:
+        if shared and (noise := repeats.replicate_noise(self.runs)) is not None:
             self.notes.append(
                 f"Replicates are kept, and put the noise at {100 * noise:.2g}% of the loss."
             )

@@ -21,7 +21,7 @@ def last_checkpoints(runs: pd.DataFrame, table: Table, keep: Keep) -> "pd.Series
     """Which rows end their run. Checkpoints share a run's name, size and settings."""
     everything = pd.Series(True, runs.index)
     progress = next((name for name in ("D", "C") if name in runs), None)
-    if progress is None or keep == "all" or ("run" not in runs and keep != "last"):
+    if progress is None or ("run" not in runs and keep != "last"):
         return everything
     keys = [runs[name] for name in ("run", "N", "group") if name in runs]
     keys += [table.text(column)[runs.index] for column in table.named("seed")]
@@ -71,7 +71,7 @@ def best_settings(
     everything = pd.Series(True, runs.index)
     cell = runs.groupby(cell_of(runs)).ngroup()
     shared = cell.duplicated(keep=False)
-    if keep == "all" or not shared.any():
+    if not shared.any():
         return everything, ""
 
     def splits_cells(column: str) -> float:

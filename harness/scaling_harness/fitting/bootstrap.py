@@ -51,7 +51,7 @@ def _together(fit: "Fit", problem: Problem, counts: Array) -> pd.DataFrame:
     with np.errstate(all="ignore"):
         start = problem.locate(fit.params).clip(problem.lower, problem.upper)
         starts = np.tile(start, (len(counts), 1))
-        ends, values = descend(problem, starts, counts=counts, damping=1e-6, tolerance=1e-8)
+        ends, values = descend(problem, starts, counts=counts, warm=True, tolerance=1e-8)
         frame = pd.DataFrame(problem.space.params(ends))
     frame[~np.isfinite(values) | (np.count_nonzero(counts, axis=1) < len(start))] = np.nan
     return frame

@@ -18,7 +18,7 @@ def default_law(runs: Runs, forecasting: bool = False) -> str:
     """Chinchilla, or for forecasts the forecaster, unless the runs call for another kind of law."""
     if len(varying := varying_inputs(runs)) == 1:
         return f"power-law:x={varying[0]}"
-    distinct = runs.configurations().max() + 1
+    distinct = runs.distinct(enough=5)
     if runs.repeated().any():
         return "muennighoff"
     if distinct < 6 and design_line(runs):

@@ -80,7 +80,7 @@ class Fit:
             except ValueError as error:
                 raise HarnessError(f"{name} must be a number, not {values!r}.") from error
             if name in ("N", "D", "U", "C") and not np.all(
-                (0 < columns[name]) & (columns[name] < np.inf)
+                (columns[name] > 0) & (columns[name] < np.inf)
             ):
                 raise HarnessError(f"{name} must be positive and finite.")
         missing = {"N", "D", "C"} - columns.keys()

@@ -72,7 +72,7 @@ class Problem:
         self.progress: list[tuple[int, float]] = []  # evaluations spent at each new best value
         self.ends: list[float] = []
         self.stray: Array | None = None  # a point outside the bounds: it can never be the best
-        self._pairs = None
+        self._pairs, self._block = None, max(1, BLOCK // len(runs))
         if self.criterion.pairs is not None:
             from scaling_harness.fitting.pairs import PairSums
 
@@ -117,7 +117,7 @@ class Problem:
         return self._recorded(points, batch, values).reshape(np.shape(points)[:-1])
 
     def value_and_gradient(self, points: Array) -> tuple[Array, Array]:
-        local = self.local(points, order=1)
+        local = self.local(np.atleast_2d(points), order=1)
         gradient = np.where(np.isfinite(local.gradient), local.gradient, 0)
         return local.value.reshape(np.shape(points)[:-1]), gradient.reshape(np.shape(points))
 
@@ -131,7 +131,7 @@ class Problem:
             i, j = criterion.pairs
             r, jacobian = r[:, i] - r[:, j], jacobian[:, i] - jacobian[:, j]
         root = np.sign(r) * np.sqrt(2 * criterion.penalty.value(r))
-        at_zero = np.sqrt(criterion.penalty.curvature(np.zeros(1), None))
+        at_zero = np.sqrt(criterion.penalty.model(np.zeros(1), None)[2])
         slope = np.where(root == 0, at_zero, criterion.penalty.slope(r) / np.where(root, root, 1))
         weight = 1.0 if criterion.weights is None else np.sqrt(criterion.weights)
         r, jacobian = root * weight, jacobian * (slope * weight)[..., None]
@@ -154,7 +154,7 @@ class Problem:
         resamples are fitted as one batch.
         """
         batch = self._affordable(points)
-        if len(batch) == len(np.atleast_2d(points)) and len(batch) * len(self.runs) <= BLOCK:
+        if len(batch) == len(points) <= self._block:
             local = self._local(batch, previous, counts, order)
         else:
             parts = [
@@ -195,14 +195,14 @@ class Problem:
             if order == 2:
                 hessian = self._pairs.hessian(r, slope, jacobian)
         else:
-            costs, slope, weighted_chain = penalty.value(r), penalty.slope(r), chain
+            expected = None if previous is None else previous.intercept + previous.curvature * r
+            costs, slope, curvature = penalty.model(r, expected)
+            weighted_chain = chain
             for weights in (criterion.weights, counts):
                 if weights is not None:
                     costs, weighted_chain = costs * weights, weighted_chain * weights
             value = costs.sum(axis=1)
             if order == 2:
-                expected = None if previous is None else previous.intercept + previous.curvature * r
-                curvature = penalty.curvature(r, expected)
                 intercept = slope - curvature * r
                 hessian = (jacobian * (curvature * chain * weighted_chain)[:, None]) @ jacobian.mT
             slope = slope * weighted_chain
@@ -224,8 +224,7 @@ class Problem:
         return stacked
 
     def _blocks(self, batch: Array) -> list[slice]:
-        size = max(1, BLOCK // len(self.runs))
-        return [slice(start, start + size) for start in range(0, len(batch), size)]
+        return [slice(start, start + self._block) for start in range(0, len(batch), self._block)]
 
     def _affordable(self, points: Array) -> Array:
         batch = np.array(points, dtype=np.float64, ndmin=2, copy=None)
@@ -236,7 +235,7 @@ class Problem:
         return batch[: int(min(len(batch), self.budget - self.evaluations))]
 
     def _recorded(self, asked: Array, batch: Array, values: Array) -> Array:
-        values[np.isnan(values)] = np.inf
+        np.fmin(values, np.inf, out=values)  # NaN becomes infinite
         self.evaluations += len(batch)
         eligible, outside = values, (batch < self.lower) | (batch > self.upper)
         if np.count_nonzero(outside):
@@ -246,6 +245,6 @@ class Problem:
         if eligible[best] < self.best_value:
             self.best_value, self.best_point = float(eligible[best]), batch[best].copy()
             self.progress.append((self.evaluations, self.best_value))
-        if np.ndim(asked) == 2 and len(batch) < len(asked):
+        if len(batch) < len(asked) and np.ndim(asked) == 2:
             raise BudgetSpent
         return values

@@ -30,8 +30,9 @@ class Solution:
 
 def canonical(runs: Runs) -> Runs:
     """The runs in an order of their own, so that the order of rows cannot change a result."""
-    keys = [runs[name] for name in ("loss", "C", "U", "D", "N") if name in runs]
-    return runs.take(np.lexsort(keys))
+    # One key sorts many times faster than five. Irrational weights keep distinct runs apart.
+    weights = {"loss": 2**0.5, "N": 3**0.5, "D": 5**0.5, "U": 7**0.5, "C": 11**0.5}
+    return runs.take(np.argsort(sum(w * np.log(runs[c]) for c, w in weights.items() if c in runs)))
 
 
 def search(
@@ -79,8 +80,8 @@ def _single(
         law, objective, runs, seed=seed,
         coordinates=optimizer.coordinates, bounds=optimizer.bounds, budget=optimizer.budget,
     )  # fmt: skip
-    distinct = int(Runs(law.columns(runs.columns)).configurations(law.inputs).max()) + 1
     unknowns = len(problem.names) + len(problem.criterion.fixed or ())
+    distinct = Runs(law.columns(runs.columns)).distinct(law.inputs, enough=unknowns)
     if distinct < unknowns:
         raise NotApplicable(
             f"{distinct} distinct runs cannot determine the {unknowns} parameters of {law.name}. "
@@ -91,7 +92,7 @@ def _single(
             problem.value(np.empty(0))
         elif near:
             start = np.nan_to_num(problem.locate(near.params))
-            descend(problem, start.clip(problem.lower, problem.upper), damping=1e-6)
+            descend(problem, start.clip(problem.lower, problem.upper), warm=True)
         else:
             optimizer.minimize(problem, np.random.default_rng([seed, 0]))
     if problem.best_point is None:

@@ -116,7 +116,7 @@ class Space:
             law.formula, tuple(law.parameters.items()), law.inputs, tuple(law.fixed), *self.view
         )
         self.axes = self._chart.axes
-        self.names = tuple(self.axes)
+        self.names, self._size = tuple(self.axes), len(runs)
         if kernel := self._chart.kernel:
             self._prepared = kernel.prepare(*self._constants, *self._inputs.values())
         self.lower, self.upper = self._box()
@@ -189,13 +189,13 @@ class Space:
         if self._chart.kernel is None:
             return differenced(self.predict, points, self.lower, self.upper)
         values, *slopes = self._chart.kernel.derivatives(*points.T[:, :, None], *self._prepared)
-        jacobian = np.empty((len(points), len(slopes), len(self.runs)))
+        jacobian = np.empty((len(points), len(slopes), self._size))
         for index, slope in enumerate(slopes):
             jacobian[:, index] = slope
         return self._filled(values, len(points)), jacobian
 
     def _filled(self, values: Array, count: int) -> Array:
-        shape = (count, len(self.runs))
+        shape = (count, self._size)
         return values if np.shape(values) == shape else np.broadcast_to(values, shape)
 
 

@@ -12,9 +12,10 @@ THIN = 0.03  # runs within this many units of ln (about 3%) of one line in (N, D
 
 def design_line(runs: Runs) -> tuple[Array, Array] | None:
     """The centre and normal of the line in (ln N, ln D) that all the runs lie on, if any."""
-    logs = np.log([runs["N"], runs["D"]]).T
-    centre = logs.mean(axis=0)
-    variances, directions = np.linalg.eigh((logs - centre).T @ (logs - centre) / len(logs))
+    logs = np.log([runs["N"], runs["D"]])
+    centre = logs.mean(axis=1)
+    logs -= centre[:, None]
+    variances, directions = np.linalg.eigh(logs @ logs.T / len(runs))
     return (centre, directions[:, 0]) if variances[0] < THIN**2 else None
 
 

@@ -243,12 +243,20 @@ def _grids(board: Leaderboard) -> Iterator[Section]:
         blocks += ["Held-out error in percent.", error_table(board.errors_by(by))]
     grids = list(board.rows["grid"].unique())
     if 1 < len(grids) <= FEW_GRIDS and len(board.laws) > 1:
-        rankings = {grid: board.rank("law", board.rows[board.rows["grid"] == grid]) for grid in grids}
+        rankings = {
+            grid: board.rank("law", board.rows[board.rows["grid"] == grid]) for grid in grids
+        }
         rows = [
-            [grid, ranked.index[0], ", ".join(ranked.index[1:][ranked["verdict"].iloc[1:] != "worse"]) or "none"]
+            [
+                grid,
+                ranked.index[0],
+                ", ".join(ranked.index[1:][ranked["verdict"].iloc[1:] != "worse"]) or "none",
+            ]
             for grid, ranked in rankings.items()
         ]
-        blocks.append(Table(["within one grid", "lowest error", "laws not shown to be worse"], rows, 3))
+        blocks.append(
+            Table(["within one grid", "lowest error", "laws not shown to be worse"], rows, 3)
+        )
     if (grid := _showcase(board)) and (picture := _residuals(board, grid)):
         blocks.append(picture)
     if blocks:

@@ -62,7 +62,7 @@ def grids(draw: st.DrawFn) -> Runs:
     runs = reference_runs(sizes, budgets, repeated=True, noise=0.01)
     # In steps of sqrt 2, as real ladders are.
     N, D = np.sqrt(runs["N"] * 5e7), np.sqrt(runs["D"] * 1e9)
-    cheap, far = N * D < np.median(N * D), (N * D >= (N * D).max()) & draw(st.booleans())
+    cheap, far = np.median(N * D) > N * D, ((N * D).max() <= N * D) & draw(st.booleans())
     runs = runs.with_columns(
         N=N, D=D, C=6 * N * D, U=D * runs["U"] / runs["D"], far=1.0 * far, train=1.0 * cheap
     )

@@ -38,7 +38,7 @@ def fit(train: sh.Runs, solve: sh.Solve, constants: Constants | None = None) -> 
     if train.repeated().any():
         raise sh.NotApplicable("The forecaster is for single-epoch runs, and these repeat data.")
     plain = CurvaturePrior(constants or learned().get(train.source, learned()[""]))
-    distinct = int(train.configurations().max()) + 1
+    distinct = train.distinct()
     inside = solve(SKALING, train, warn=False).params
     # The prior weighs as much as the law's own misfit: nothing at all where the law is exact.
     gauge = SKALING if distinct >= FEW else TIED

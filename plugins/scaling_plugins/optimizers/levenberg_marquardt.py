@@ -8,8 +8,14 @@ from pydantic import NonNegativeInt, PositiveInt
 import scaling_harness as sh
 
 SCREENED = 4  # Sobol points looked at for each start
-LARGE = 2_000  # beyond this many runs, the race is held on a sample of them
-SAMPLE = 500
+LARGE = 1_000  # beyond this many runs, the race is held on a sample of them
+SAMPLE = 300
+FINALISTS, FINALIST_MARGIN = 4, 1.05  # minima of the sample that may be the best on all the runs
+
+
+def first_round(parameters: int) -> int:
+    """Laws with more parameters have more local minima."""
+    return 6 if parameters <= 5 else 12 if parameters == 6 else 48
 
 
 @dataclass(frozen=True)
@@ -26,18 +32,19 @@ class LevenbergMarquardt(sh.Optimizer):
             return
         ends, values = self._race(problem.sample(SAMPLE, rng), rng)
         _, distinct = np.unique(np.log(values).round(3), return_index=True)
-        sh.descend(problem, ends[distinct[:4]], race=True, damping=1e-6)
+        finalists = distinct[values[distinct] <= FINALIST_MARGIN * values.min()][:FINALISTS]
+        sh.descend(problem, ends[finalists], quorum=FINALISTS, warm=True)
 
     def _race(self, problem: sh.Problem, rng: np.random.Generator) -> tuple[sh.Array, sh.Array]:
-        size = len(problem.names)
-        count = self.starts or (6 if size <= 5 else 12 if size == 6 else 48)
+        count = self.starts or first_round(len(problem.names))
         found = []
         for _ in range(self.rounds):
             points = problem.starts(SCREENED * count, rng)
             points = points[np.argsort(problem.value(points))[:count]]
-            found.append(sh.descend(problem, points, race=True))
+            # Starts that were asked for by number all run to their end.
+            found.append(sh.descend(problem, points, quorum=self.starts or max(3, count // 3)))
             problem.ended(found[-1][1])
-            if problem.agreeing() >= max(3, min(count, len(problem.ends) / 4)):
+            if problem.agreeing() >= max(3, len(problem.ends) / 4):
                 break
             count *= 2
         ends, values = zip(*found, strict=True)
