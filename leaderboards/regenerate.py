@@ -17,8 +17,8 @@ HERE = Path(__file__).parent
 OTHER_PAGES = """
 | Page | What it shows | Regenerate with |
 | --- | --- | --- |
-| [forecasting/evidence.md](forecasting/evidence.md) | The forecaster on each grid, and its intervals | `tox -e evidence` |
-| [planning](planning/README.md) | `plan` against simple ways to spend the same FLOPs | `tox -e evidence` |
+| [evidence](forecasting/evidence.md) | The forecaster by grid; its intervals | `tox -e evidence` |
+| [planning](planning/README.md) | `plan` against simpler strategies | `tox -e evidence` |
 | [papers](papers/README.md) | Each published figure beside ours | `tox -e papers` |
 
 [What the leaderboards show](../docs/findings.md) reads them, and

@@ -62,9 +62,12 @@ def interpolation() -> Section:
     errors = by_grid.dropna(axis=1).apply(geometric_mean, axis=1)
     ours = errors["forecaster", OBJECTIVE]
     best = errors.drop("forecaster", level="law").nsmallest(3)
-    table = [[*map(str, key), fixed(error, 3), fixed(ours / error)] for key, error in best.items()]
+    table = [
+        [law, how, fixed(e, 3), fixed(ours / e)] for law, how, e in best.reset_index().to_numpy()
+    ]
     text = (
-        f"Under corners in the forms study, the forecaster's interpolation error is {fixed(ours, 3)}% "
+        "Under corners in the forms study, the forecaster's interpolation error is "
+        f"{fixed(ours, 3)}% "
         f"({OBJECTIVE}; geometric mean over grids). The best single laws, under any objective:"
     )
     return Section(
@@ -82,8 +85,12 @@ def main() -> None:
     )
     by_grid = by_grid[["forecaster", "chinchilla", "skaling"]]
     by_grid["behind"] = by_grid["forecaster"] - by_grid[["chinchilla", "skaling"]].min(axis=1)
-    wide = by_grid.unstack().swaplevel(axis=1).sort_index(axis=1, level=0, sort_remaining=False)
-    header = [f"{law}, gap {split.rpartition('=')[2]}" for split, law in wide.columns]
+    wide = (
+        pd.DataFrame(by_grid.unstack())
+        .swaplevel(axis=1)
+        .sort_index(axis=1, level=0, sort_remaining=False)
+    )
+    header = [f"{law}, gap {split.rpartition('=')[2]}" for split, law in wide.columns.to_numpy()]
     keys = ["law", "interval", "gap"]
     by_source = interval_rows(result).groupby([*keys, "source"], sort=False).mean()
     means = (
@@ -99,7 +106,7 @@ def main() -> None:
                 "The geometric mean of MAPE over 14 grids and the gaps 10 and 30.",
                 Table(
                     ["law", "objective", "score"],
-                    [[*key, fixed(v)] for key, v in overall.items()],
+                    [[*key, fixed(v)] for *key, v in overall.reset_index().to_numpy()],
                     2,
                 ),
             ],
@@ -107,7 +114,8 @@ def main() -> None:
         Section(
             "Each grid",
             [
-                f"MAPE under {OBJECTIVE}. Behind is the forecaster's less the better of the other two.",
+                f"MAPE under {OBJECTIVE}. Behind is the forecaster's less the better of the "
+                "other two.",
                 Table(
                     ["grid", *header],
                     [[str(grid), *map(fixed, row)] for grid, row in wide.iterrows()],
@@ -117,7 +125,8 @@ def main() -> None:
         Section(
             "Intervals",
             [
-                "Nominal 90% intervals on the held-out runs, averaged by source. Width and the interval "
+                "Nominal 90% intervals on the held-out runs, averaged by source. Width and the "
+                "interval "
                 "score of Gneiting and Raftery (2007) are in percent of the loss; lower is better.",
                 Table(
                     [*keys, "coverage", "width", "score"],
@@ -134,8 +143,10 @@ def main() -> None:
     ]
     verdict = [
         f"Leaving out each grid's source, the forecaster scores {fixed(ours)}. The best published "
-        f"law, {published.index[0][0]}, scores {fixed(published.iloc[0])}, and chinchilla {fixed(published['chinchilla'].min())}.",
-        f"At worst it is {fixed(by_grid['behind'].max())} points behind the better of chinchilla and skaling.",
+        f"law, {published.index[0][0]}, scores {fixed(published.iloc[0])}, and chinchilla "
+        f"{fixed(published['chinchilla'].min())}.",
+        f"At worst it is {fixed(by_grid['behind'].max())} points behind the better of chinchilla "
+        "and skaling.",
     ]
     write_file(
         HERE / "evidence.md",

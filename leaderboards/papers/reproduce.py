@@ -23,7 +23,8 @@ MUENNIGHOFF = {
     "alpha": 0.3526596, "beta": 0.3526596,
 }  # fmt: skip
 CANNOT = (
-    "SK-Grid and Farseer-code, two of the Skaling paper's three grids, are not public. sh.sk_grid() "
+    "SK-Grid and Farseer-code, two of the Skaling paper's three grids, are not public. "
+    "sh.sk_grid() "
     "simulates the first from its published fit, and is never ranked.",
     "The far runs of Farseer have no published bilingual loss, so the paper's far column cannot be "
     "reproduced, nor its finding that dominated pairs lets Chinchilla beat Skaling there (0.79 "
@@ -99,10 +100,13 @@ def skaling() -> Iterator[Figure]:
     surface = Surface.of(grid.arrays)
     slopes = Derivatives.of(surface.points, surface.moving_least_squares(surface.points)).summary()
     named = {
-        "dL/dN in N": ("own_n", -1.3), "dL/dD in D": ("own_d", -1.3), "dL/dN in D": ("cross_n", 0.13),
-        "dL/dD in N": ("cross_d", 0.07), "the mixed derivative in N": ("mixed_n", -1.1),
+        "dL/dN in N": ("own_n", -1.3),
+        "dL/dD in D": ("own_d", -1.3),
+        "dL/dN in D": ("cross_n", 0.13),
+        "dL/dD in N": ("cross_d", 0.07),
+        "the mixed derivative in N": ("mixed_n", -1.1),
         "the mixed derivative in D": ("mixed_d", -1.1),
-    }  # fmt: skip
+    }
     for what, (key, value) in named.items():
         yield Figure(f"log-slope of {what}", value, slopes[key])
     smoothers = {
@@ -140,13 +144,17 @@ def hoffmann() -> Iterator[Figure]:
     yield from (Figure(name, value, best.params[name], cause) for name, value in printed.items())
     theirs = sh.fit("chinchilla", held("chinchilla", printed))
     values = [fit.objective_value or np.nan for fit in (theirs, best, recipe)]
-    cause = f"Their recipe, from all 4,500 starts, stops {100 * (values[2] / values[1] - 1):.2g}% above the optimum here."
+    cause = (
+        f"Their recipe, from all 4,500 starts, stops {100 * (values[2] / values[1] - 1):.2g}% "
+        "above the optimum here."
+    )
     yield Figure("objective on the 245 runs", values[0], values[1], cause)
     exact = {**printed, "E": 1.69337, "alpha": 0.33917, "beta": 0.28491}
     ratios = [1e24 / (6 * float(closed_form(params, 1e24)) ** 2) for params in (printed, exact)]
     yield Figure(
         "D/N at 1e24 FLOPs",
-        *ratios,
+        ratios[0],
+        ratios[1],
         "From their printed digits, and from their unrounded constants.",
     )
 

@@ -31,7 +31,7 @@ def in_order(pool: sh.Runs, order: np.ndarray, budget: float) -> list[int]:
     for row in order:
         if pool.cost()[row] <= budget:
             chosen.append(int(row))
-            budget -= pool.cost()[row]
+            budget -= float(pool.cost()[row])
     return chosen
 
 
@@ -74,10 +74,19 @@ def replay(grid: sh.Grid) -> list[dict[str, object]]:
             ]
             # In the shape of a study's scores, with the strategy as the factor that is compared.
             rows.append(
-                {"grid": grid.name, "source": grid.about.source, "split": f"{share:.0%}", "region": "costliest",
-                 "fold": 0, "law": strategy, "objective": law, "optimizer": "", "status": "ok",
-                 "mape": np.exp(np.log(mapes).mean())}
-            )  # fmt: skip
+                {
+                    "grid": grid.name,
+                    "source": grid.about.source,
+                    "split": f"{share:.0%}",
+                    "region": "costliest",
+                    "fold": 0,
+                    "law": strategy,
+                    "objective": law,
+                    "optimizer": "",
+                    "status": "ok",
+                    "mape": np.exp(np.log(mapes).mean()),
+                }
+            )
     return rows
 
 
@@ -102,15 +111,18 @@ def main() -> None:
             )
         )
     method = (
-        f"On each of 14 grids, the costliest tenth is held out, and the runs ten times cheaper are on "
-        f"offer. Every strategy gets the {GIVEN} cheapest, and then a share of the cost of the rest. "
+        "On each of 14 grids, the costliest tenth is held out, and the runs ten times "
+        "cheaper are on "
+        f"offer. Every strategy gets the {GIVEN} cheapest, and then a share of the cost of "
+        "the rest. "
         f"Random is the geometric mean of {RANDOM_DRAWS} draws. Intervals are across sources."
     )
     overall = Section(
         "Against plan",
         [method, Table(["fitted law", "strategy", "x plan's error", "95% interval"], ratios, 2)],
     )
-    verdict = f"Against plan, at the same FLOPs, the forecaster's error is {listed([f'{r[2]} times as large with {r[1]}' for r in ratios[:3]])}."
+    factors = listed([f"{row[2]} times as large with {row[1]}" for row in ratios[:3]])
+    verdict = f"Against plan, at the same FLOPs, the forecaster's error is {factors}."
     write_file(
         HERE / "README.md",
         markdown(Document("Planning, replayed", [verdict], [overall, *sections])),

@@ -37,7 +37,8 @@ def sections():
         print(*rows[-1])
     text = (
         "The problems are those of the forms study: every fold for chinchilla, skaling and kaplan, "
-        "and each split's first fold for the others. The thorough search has 30 times the starts of "
+        "and each split's first fold for the others. The thorough search has 30 times the "
+        "starts of "
         "the default's first round."
     )
     header = ["law", "thorough starts", "problems", "within 1e-6", "within 1%"]

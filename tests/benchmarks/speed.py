@@ -88,7 +88,7 @@ def one_fit():
 
 
 def starts_needed(law):
-    """The fewest starts, doubling, with which SciPy reaches the best known optimum as often as we do."""
+    """The fewest starts, doubling, with which SciPy always reaches our optimum."""
     split, ours, theirs = sh.registry().split("corners"), [], []
     for name in CALIBRATION:
         runs = sh.load_grid(name).arrays
@@ -131,7 +131,8 @@ def study():
     reached = f"SciPy {sum(found['theirs'] <= best)} of 30, ours {sum(found['ours'] <= best)}"
     text = (
         "Six laws, five folds of corners on farseer-bilingual. SciPy's least_squares gets our "
-        "coordinates, starts and exact Jacobian, and as many starts as it needed to match our optimum "
+        "coordinates, starts and exact Jacobian, and as many starts as it needed to match our "
+        "optimum "
         f"on eight other grids, up to {MOST_STARTS}: "
         + ", ".join(f"{law} {n}" for law, n in starts.items())
         + "."

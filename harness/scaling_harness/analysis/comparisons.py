@@ -79,4 +79,4 @@ def rank(
             else {v: paired(table, v, leader, uncertainty, tests) for v in left}
         )
         left = [level for level in left if verdict(against[level]) == "worse"]
-    return ranking.assign(group=groups)
+    return ranking.assign(group=pd.Series(groups))

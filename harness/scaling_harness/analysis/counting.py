@@ -1,4 +1,4 @@
-"""Counting parameters with and without embeddings, after Pearce and Song 2024 (arXiv 2406.12907)."""
+"""Parameter counts with and without embeddings: Pearce and Song 2024, arXiv 2406.12907."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,12 +10,12 @@ OMEGA = 47491.0  # fitted by them to Chinchilla's shapes and vocabulary
 
 def parameters_of_shape(depth: ArrayLike, width: ArrayLike) -> Array:
     """The non-embedding count of a standard transformer: about 12 depth width^2."""
-    return 12 * np.asarray(depth, dtype=float) * np.asarray(width, dtype=float) ** 2
+    return np.asarray(12 * np.asarray(depth, dtype=float) * np.asarray(width, dtype=float) ** 2)
 
 
 def total_parameters(non_embedding: ArrayLike, omega: float = OMEGA) -> Array:
     x = np.asarray(non_embedding, dtype=float)
-    return x + omega * np.cbrt(x)
+    return np.asarray(x + omega * np.cbrt(x))
 
 
 def non_embedding_parameters(total: ArrayLike, omega: float = OMEGA) -> Array:

@@ -26,7 +26,7 @@ class Coupling:
 
 
 def coupling_test(runs: Runs) -> Coupling:
-    """Tukey's test for non-additivity, with a jackknife over sizes, since their runs share errors."""
+    """Tukey's test for non-additivity, with a jackknife over sizes, whose runs share errors."""
     cell = runs.configurations(("N", "D"))
     N, D, L = (np.bincount(cell, runs[name]) / np.bincount(cell) for name in ("N", "D", "loss"))
     size = levels(N)

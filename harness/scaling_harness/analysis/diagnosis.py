@@ -59,7 +59,7 @@ def diagnose(
     fit = fit_runs(single, grid.about, law, objective, seed=seed, known=registry(plugins))
     check_allocatable(fit)
     flops = flops or BEYOND * single.cost().max()
-    budgets = np.geomspace(*np.quantile(single.cost(), [0.15, 0.95]), 14)
+    budgets = np.geomspace(np.quantile(single.cost(), 0.15), np.quantile(single.cost(), 0.95), 14)
     surface, derivatives, optima = Surface.of(single), {}, {}
     if len(surface.z) >= MIN_SMOOTHED:
         smoothers = {

@@ -30,7 +30,7 @@ MIN_BACKTESTED = 10
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """Wraps any fit. The intervals allow for a wrong form, and widen with distance from the runs."""
+    """Any fit, with intervals that allow for a wrong form and widen away from the runs."""
 
     fit: Fit
 
@@ -99,7 +99,8 @@ class Forecast:
             )
             if np.any(np.abs(offset) > OFF_LINE):
                 raise HarnessError(
-                    f"The runs lie on one line in N and D (D/N is {np.exp(centre[1] - centre[0]):.3g} "
+                    "The runs lie on one line in N and D (D/N is "
+                    f"{np.exp(centre[1] - centre[0]):.3g} "
                     "at their centre), so N and D cannot be told apart, and only points on that "
                     "line can be predicted. Add runs off it: `plan` suggests which."
                 )

@@ -46,7 +46,7 @@ class Frontier:
     unique_tokens: float = np.inf
     inference_tokens: float = 0.0
 
-    def tokens(self, N: Array, flops: ArrayLike) -> Array:
+    def tokens(self, N: Array, flops: Array | float) -> Array:
         return np.asarray(flops / (6 * N) - self.inference_tokens / 3)
 
     def loss(self, N: Array, D: Array) -> Array:

@@ -33,7 +33,7 @@ class Widths:
 
     def scale(self, scatter: float, distance: Array) -> Array:
         drift = self.drift * (scatter / USUAL_SCATTER) ** self.power
-        return np.hypot(self.noise * scatter, drift * distance) + 1e-12
+        return np.asarray(np.hypot(self.noise * scatter, drift * distance) + 1e-12)
 
 
 @cache

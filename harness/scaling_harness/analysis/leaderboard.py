@@ -47,7 +47,7 @@ class Leaderboard:
 
     @cached_property
     def laws(self) -> pd.DataFrame:
-        """The laws' ranking, with each one's share of runs won against the best, and of failures."""
+        """The laws' ranking, with the share of runs won against the best, and of failures."""
         ranking = self.effects["law"]
         best, *others = ranking.index
         wins = {law: self.per_run.win_rate(law, best) for law in others}

@@ -69,7 +69,7 @@ def envelope(runs: Runs) -> Optima | None:
             z[i] - z[hull[-2]]
         ) * (x[hull[-1]] - x[hull[-2]]):
             hull.pop()
-        hull.append(i)
+        hull.append(int(i))
     N = runs["N"][order][hull]
     # At the smallest and the largest size the grid chose, not the loss.
     return _found(

@@ -27,7 +27,7 @@ ENOUGH = 0.01  # a run is not worth training if it takes less than this off the 
 
 @dataclass(frozen=True)
 class Plan:
-    """`runs` has N, D and flops. `narrowing` is the uncertainty at the target, after over before."""
+    """`runs` has N, D and flops. `narrowing` is the share of doubt at the target that is left."""
 
     runs: pd.DataFrame
     narrowing: float

@@ -102,7 +102,7 @@ def floor_profile(skaling: Fit, flops: float) -> pd.DataFrame:
 
 def rising(runs: Runs) -> pd.DataFrame:
     """Runs that do worse than the one before them in D at their size, or in N at their budget."""
-    table, found = _listed(runs), []
+    table, found = _listed(runs), list[pd.DataFrame]()
     cell = runs.configurations()
     mean: Array = (np.bincount(cell, runs["loss"]) / np.bincount(cell))[cell]
     for along, held, word in (("D", "N", "data"), ("N", "D", "size")):

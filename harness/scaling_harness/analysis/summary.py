@@ -36,7 +36,7 @@ def spare_runs(fit: Fit) -> int:
 
 
 def resampled(fit: Fit, resamples: int | None = None) -> pd.DataFrame:
-    """Bootstrap parameters: by default as many as keep a command quick, and none without spare runs."""
+    """Bootstrap parameters: as many as keep a command quick, and none without spare runs."""
     if resamples is None:
         one_by_one = 2 * len(fit.solution.parts) or 1
         resamples = int(np.clip(min(WORK / fit.n_runs, RESAMPLES / one_by_one), FEWEST, RESAMPLES))

@@ -74,7 +74,7 @@ class Surface:
 
 @dataclass(frozen=True, eq=False)
 class Derivatives:
-    """The loss's derivatives at each point, and how the log of each one's size varies with (x, y)."""
+    """The loss's derivatives at each point, and how each decays with N and D."""
 
     points: Array
     by_n: Array

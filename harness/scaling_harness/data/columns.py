@@ -41,13 +41,9 @@ class Table:
 
     def named(self, role: str) -> list[str]:
         """The columns whose names suit the role, the most telling first."""
-        ranks = {column: read_name(column).rank(role) for column in self.cells}
-        return [
-            c
-            for _, _, c in sorted(
-                (r, i, c) for i, (c, r) in enumerate(ranks.items()) if r is not None
-            )
-        ]
+        ranks = {column: read_name(column).rank(role) for column in self.cells.columns}
+        found = {column: rank for column, rank in ranks.items() if rank is not None}
+        return sorted(found, key=found.__getitem__)
 
     def find(self, column: str) -> str:
         matches = [c for c in self.cells.columns if c.lower() == column.strip().lower()]
@@ -81,7 +77,8 @@ class Table:
             parsed = {cell: parse(cell, mark) for cell in text[~plain].unique()}
         except Ambiguous as error:
             raise HarnessError(
-                f"row {text.index[text == str(error)][0]}, column '{column}': the comma in '{error}' "
+                f"row {text.index[text == str(error)][0]}, column '{column}': the comma in "
+                f"'{error}' "
                 "could mark decimals or thousands. Write the number without it."
             ) from None
         typed = {cell: value * (1 if own else factor) for cell, (value, own) in parsed.items()}

@@ -1,7 +1,7 @@
 """Grid: a validated table of runs and its provenance."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -54,7 +54,7 @@ class Grid:
 
     name: str
     runs: pd.DataFrame
-    about: About = About()
+    about: About = field(default_factory=About)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "runs", _validated(self.name, self.runs))

@@ -16,7 +16,10 @@ from scaling_harness.data.names import read_name
 from scaling_harness.data.tables import read_table
 from scaling_harness.errors import HarnessError, suggestion
 
-UNFINISHED = "crash|running|fail|kill|diverg|preempt|pending|queue|cancel|abort|error|oom|time.?out|progress|incomplete|unfinished"
+UNFINISHED = (
+    "crash|running|fail|kill|diverg|preempt|pending|queue|cancel|abort|error|oom"
+    "|time.?out|progress|incomplete|unfinished"
+)
 SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|summe|average|avg|mean|median):?")
 LABELS = ("run", "group", "cluster")
 LISTED = 20  # rows named one by one in a note
@@ -216,8 +219,8 @@ class _Import:
         runs = pd.concat([runs, pd.DataFrame(extra, index=runs.index)], axis=1)
         if "far" in runs and runs["far"].any():
             self.notes.append(f"{runs['far'].sum()} runs are marked far: tested, and never fitted.")
-        first = [name for name in QUANTITIES if name in runs]
-        return runs[first + [c for c in runs.columns if c not in first]].assign(row=runs.index)
+        leading = [name for name in QUANTITIES if name in runs]
+        return runs[leading + [c for c in runs.columns if c not in leading]].assign(row=runs.index)
 
 
 def read_inputs(path: Path, needed: Sequence[str]) -> pd.DataFrame:
@@ -239,7 +242,7 @@ def read_inputs(path: Path, needed: Sequence[str]) -> pd.DataFrame:
             bad = ~np.isfinite(values) | ((values <= 0) & (name in chosen))
             if bad.any():
                 raise HarnessError(
-                    f"row {bad.idxmax()} has no usable {name}. Correct or remove it."
+                    f"row {values.index[bad][0]} has no usable {name}. Correct or remove it."
                 )
         inputs = pd.DataFrame(columns)
         _check_units(mapping.with_derived(inputs), chosen, "its header, as in 'params (M)'")

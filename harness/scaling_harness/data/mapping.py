@@ -30,8 +30,7 @@ class Mapping(BaseModel):
             table = table[table[column].astype(str) == value]
         runs = pd.DataFrame({ours: table[theirs] for ours, theirs in self.columns.items()})
         if self.group_by:
-            first, *rest = (table[column].astype(str) for column in self.group_by)
-            runs["group"] = first.str.cat(rest, sep="/") if rest else first
+            runs["group"] = list(map("/".join, table[list(self.group_by)].astype(str).to_numpy()))
         # Counts become float64 before any arithmetic: 6ND overflows int64 at modest sizes.
         for column in runs.columns.intersection(["N", "D", "U", "C", "loss", "N_other"]):
             runs[column] = runs[column].astype(float) * self.scale.get(column, 1.0)

@@ -8,7 +8,10 @@ from functools import lru_cache
 from scaling_harness.data.numbers import FLOP_PREFIXES, MULTIPLES
 
 _SIZE = "(params?|parameters?|parameter count|param count|model size|nparams)"
-_COUNTING = "(total|all|active|precise|exact|trainable|model|no|non|add|with|without|excl|incl|emb|embed|embeddings?|nonembedding|nonemb)"
+_COUNTING = (
+    "(total|all|active|precise|exact|trainable|model|no|non|add|with|without|excl|incl"
+    "|emb|embed|embeddings?|nonembedding|nonemb)"
+)
 _TRAINED = "(total|train|training|trained|seen|consumed|processed|throughput|budget|count)"
 _LOSS = "(loss|cross entropy|cross entropy loss|ce|xent|nll|bpb|bpc|bits per byte|perplexity|ppl)"
 _HELD_OUT = "(val|valid|validation|eval|evaluation|test|dev|heldout|held out|holdout)"
@@ -38,8 +41,8 @@ ROLES: dict[str, tuple[str, ...]] = {
     "seed": ("(.* )?seed|rep|replicate|repeat",),
     "step": ("(.* )?(step|iter|iteration|checkpoint)",),
     "setting": (
-        "(.* )?(lr|learning rate|bs|batch|batch size|batch tokens|wd|weight decay|dropout|beta ?[12]"
-        "|warmup( .*)?|momentum)",
+        "(.* )?(lr|learning rate|bs|batch|batch size|batch tokens|wd|weight decay|dropout"
+        "|beta ?[12]|warmup( .*)?|momentum)",
     ),
     "corpus": ("data|dataset|corpus|data (mix|recipe|set)|mixture|tokenizer|domain|task",),
 }

@@ -26,7 +26,7 @@ def last_checkpoints(runs: pd.DataFrame, table: Table, keep: Keep) -> "pd.Series
     keys = [runs[name] for name in ("run", "N", "group") if name in runs]
     keys += [table.text(column)[runs.index] for column in table.named("seed")]
     if not keys:
-        return runs[progress] == runs[progress].max()
+        return runs[progress].eq(runs[progress].max())
     last = runs[progress] == runs.groupby(keys)[progress].transform("max")
     if "run" in runs:
         last |= runs["run"] == ""

@@ -5,7 +5,16 @@ from math import inf, isfinite
 
 import sympy
 
-from scaling_harness.contracts.law import L0, Expr, Parameter, by_name, names_in, scale, symbols
+from scaling_harness.contracts.law import (
+    L0,
+    Expr,
+    Link,
+    Parameter,
+    by_name,
+    names_in,
+    scale,
+    symbols,
+)
 from scaling_harness.contracts.optimizer import Bounds, Coordinates
 
 WIDE = 100  # a range that reaches beyond this is taken to be an amplitude's
@@ -74,5 +83,5 @@ def viewed(p: Parameter, free: set[str], coordinates: Coordinates, bounds: Bound
     harmless = (-inf, inf, 0) if p.offset == 0 else (-inf, inf)
     if coordinates == "scaled" and not (moving and {p.low, p.high} - set(harmless)):
         return p
-    link = "log" if p.link == "log" and coordinates != "raw" else "linear"
+    link: Link = "log" if p.link == "log" and coordinates != "raw" else "linear"
     return replace(p, unit=sympy.S.One, offset=sympy.S.Zero, link=link)

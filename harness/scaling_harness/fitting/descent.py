@@ -46,7 +46,7 @@ def descend(
                 best = problem.best_value * (1 + AGREEMENT)
                 settled = min(settled, here.value.min(where=~going, initial=np.inf))
                 going &= here.value - PATIENCE * np.maximum(pace, foreseen) <= best
-                if settled <= best:
+                if settled <= best and problem.best_point is not None:
                     joined = here.value <= best * (1 + CLOSE_VALUE)
                     joined &= np.abs(z - problem.best_point).max(axis=1) < CLOSE_POINT
                     joined &= here.value > problem.best_value
@@ -60,11 +60,10 @@ def descend(
                 if not staying:
                     return ends, values
                 here = Local(*(part[going] for part in here))
-                alive, z, trial, foreseen, lam, growth, metric, pace = (
-                    part[going] for part in (alive, z, trial, foreseen, lam, growth, metric, pace)
-                )
+                alive, z, trial, foreseen = alive[going], z[going], trial[going], foreseen[going]
+                lam, growth, metric, pace = lam[going], growth[going], metric[going], pace[going]
                 counts = None if counts is None else counts[going]
-            # Far from a minimum, what the last step foresaw is no guide to the next one's curvature.
+            # Far from a minimum, what the last step foresaw is no guide to the curvature.
             there = problem.local(trial, here if warm or iteration >= GRACE else None, counts)
             gain = here.value - there.value
             pace = np.maximum(0.5 * pace, gain) if iteration else pace
@@ -116,8 +115,8 @@ def _step(problem: Problem, z: Array, here: Local, damping: Array) -> tuple[Arra
 
 def _solved(matrix: Array, right: Array) -> Array:
     try:
-        return np.linalg.solve(matrix, right[:, :, None])[:, :, 0]
+        return np.asarray(np.linalg.solve(matrix, right[:, :, None])[:, :, 0], dtype=np.float64)
     except np.linalg.LinAlgError:
         singular = ~(np.abs(np.linalg.slogdet(matrix).sign) == 1)
         matrix = np.where(singular[:, None, None], np.eye(right.shape[1]), matrix)
-        return np.linalg.solve(matrix, (right * ~singular[:, None])[:, :, None])[:, :, 0]
+        return _solved(matrix, np.where(singular[:, None], 0, right))

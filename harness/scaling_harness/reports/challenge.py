@@ -35,7 +35,8 @@ class Challenge:
         laws, rivals = self.board.laws, self.rivals
         place = list(laws.index).index(self.law) + 1
         lines = [
-            f"{self.law} is number {place} of {len(laws)}, with a held-out error of {fixed(laws['error'][self.law])}%."
+            f"{self.law} is number {place} of {len(laws)}, with a held-out error of "
+            f"{fixed(laws['error'][self.law])}%."
         ]
         phrases = {
             "better": "wins against",

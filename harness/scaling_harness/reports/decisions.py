@@ -25,7 +25,7 @@ def show_forecast(
         [
             *(v if isinstance(v, str) else count(v) for v in row[:-3]),
             _loss(row[-3]),
-            interval(*row[-2:], _loss),
+            interval(row[-2], row[-1], _loss),
             *(f"{number(v, 2)}x" for v in far),
         ]
         for row, far in zip(asked.head(PRINTED).to_numpy(), beyond.to_numpy(), strict=False)
@@ -39,9 +39,8 @@ def show_forecast(
     print_table(header, rows, text=0)
     if len(asked) > PRINTED:
         say(f"... and {len(asked) - PRINTED:,} more. Get them all with --out or --json.")
-    say(
-        f"\nBy {forecast.fit.specs['law']}, from {plural(forecast.fit.n_runs, 'run')}. {coverage(forecast, level, asked['low'].isna().all())}"
-    )
+    held = coverage(forecast, level, bool(asked["low"].isna().all()))
+    say(f"\nBy {forecast.fit.specs['law']}, from {plural(forecast.fit.n_runs, 'run')}. {held}")
 
 
 def coverage(forecast: Forecast, level: float, unknown: bool = False) -> str:
@@ -77,7 +76,8 @@ def forecast_picture(forecast: Forecast, asked: pd.DataFrame, level: float) -> P
 
 def show_allocation(found: Allocation, forecast: Forecast) -> None:
     say(
-        f"Train {count(found.N)} parameters on {count(found.D)} tokens (D/N = {number(found.D / found.N)}), "
+        f"Train {count(found.N)} parameters on {count(found.D)} tokens (D/N = "
+        f"{number(found.D / found.N)}), "
         f"for a loss of {_loss(found.loss)} at {number(found.flops)} FLOPs.\n"
     )
     rows = [
@@ -90,7 +90,8 @@ def show_allocation(found: Allocation, forecast: Forecast) -> None:
     ]
     print_table(["", "best", f"{100 * found.level:g}% interval"], rows)
     say(
-        f"\nAny N from {interval(*found.near_optimal, count)} costs under 1% more compute, by this law."
+        f"\nAny N from {interval(*found.near_optimal, count)} costs under 1% more compute, by "
+        "this law."
     )
     if found.rivals:
         say("These laws also backtest well, and the intervals of N and D hold their choices:\n")
@@ -101,7 +102,8 @@ def show_allocation(found: Allocation, forecast: Forecast) -> None:
         print_table(["law", "N", "D", "D/N", "loss"], rows)
     beyond = found.flops / forecast.fit.runs.cost().max()
     say(
-        f"\nBy {found.law}, from {plural(forecast.fit.n_runs, 'run')}; the budget is {number(beyond, 2)} times the costliest."
+        f"\nBy {found.law}, from {plural(forecast.fit.n_runs, 'run')}; the budget is "
+        f"{number(beyond, 2)} times the costliest."
     )
     for line in found.notes:
         say(line)

@@ -52,7 +52,10 @@ def _verdict(found: Diagnosis) -> Iterator[str]:
             if c.strength < 0
             else "size and data stand in for each other"
         )
-        yield f"The surface is coupled: {sense}, and an additive law will miss that. The coupling: {evidence}."
+        yield (
+            f"The surface is coupled: {sense}, and an additive law will miss that. The coupling: "
+            f"{evidence}."
+        )
     elif c.verdict == "additive":
         yield f"No coupling of note, so an additive law will do: {evidence}."
     else:
@@ -62,7 +65,8 @@ def _verdict(found: Diagnosis) -> Iterator[str]:
     if ratios.notna().iloc[0]:
         most = found.variations.iloc[int(np.nanargmax(np.abs(np.log(ratios / ratios.iloc[0]))))]
         yield (
-            f"At {number(found.flops)} FLOPs, {found.fit.specs['law']} puts D/N at {number(ratios.iloc[0])}. "
+            f"At {number(found.flops)} FLOPs, {found.fit.specs['law']} puts D/N at "
+            f"{number(ratios.iloc[0])}. "
             f"Other ways of fitting it give {interval(ratios.min(), ratios.max(), number)}; it "
             f"moves most with the {most['kind']} ({most['change']})."
         )
@@ -84,7 +88,8 @@ def _coupling(found: Diagnosis) -> Iterator[Section]:
     ]
     blocks: list[Block] = [
         "How the size of each derivative decays, as a power of N and of D. On an additive surface "
-        "dL/dN does not change with D, nor dL/dD with N, and the mixed derivative has no steady sign.",
+        "dL/dN does not change with D, nor dL/dD with N, and the mixed derivative has no "
+        "steady sign.",
         Table(["method", *SLOPES.values(), "mixed < 0"], rows),
         Picture(
             "run_figures.mixed_derivative",
@@ -114,7 +119,10 @@ def _optimum(found: Diagnosis) -> Iterator[Section]:
         Table(["method", "FLOPs", "first D/N", "last D/N", "D/N as C to the"], rows, 2),
     ]
     if "isoFLOP parabolas" in found.optima and np.isfinite(found.parabola_bias):
-        bias = f"The parabolas are biased: on this design, were the chinchilla fit exact, their D* would be off by {100 * found.parabola_bias:+.1f}%."
+        bias = (
+            "The parabolas are biased: on this design, were the chinchilla fit exact, their D* "
+            f"would be off by {100 * found.parabola_bias:+.1f}%."
+        )
         blocks.append(bias)
     blocks.append(
         Picture(
@@ -132,7 +140,8 @@ def _sensitivity(found: Diagnosis) -> Iterator[Section]:
         for kind, change, N, ratio, loss in found.variations.itertuples(index=False)
     ]
     blocks: list[Block] = [
-        f"The allocation of {number(found.flops)} FLOPs under {found.fit.specs['law']}. A dash marks a fit with no best size.",
+        f"The allocation of {number(found.flops)} FLOPs under {found.fit.specs['law']}. A dash "
+        "marks a fit with no best size.",
         Table(["what", "change", "N", "D/N", "loss"], rows, 2),
     ]
     if found.variations["ratio"].notna().iloc[0]:
@@ -148,9 +157,10 @@ def _sensitivity(found: Diagnosis) -> Iterator[Section]:
     if len(found.floor_profile):
         close = found.floor_profile[found.floor_profile["objective"] <= 1.1]
         spans = [interval(close[c].min(), close[c].max(), number) for c in ("E", "k", "loss")]
-        text = "Within 10% of skaling's best objective, E runs from {}, k from {}, and the forecast loss from {}.".format(
-            *spans
-        )
+        text = (
+            "Within 10% of skaling's best objective, E runs from {}, k from {}, and the forecast "
+            "loss from {}."
+        ).format(*spans)
         picture = Picture(
             "run_figures.floor_profile",
             "Skaling refitted with its floor held at each value.",

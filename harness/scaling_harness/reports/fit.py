@@ -12,7 +12,8 @@ from scaling_harness.reports.document import interval, number, plural
 def show_fit(fit: Fit, summary: Summary) -> None:
     specs = fit.specs
     say(
-        f"{specs['law']} on {plural(fit.n_runs, 'run')}, by {specs['objective']} and {specs['optimizer']}\n"
+        f"{specs['law']} on {plural(fit.n_runs, 'run')}, by {specs['objective']} and "
+        f"{specs['optimizer']}\n"
     )
     if formula := fit.formula():
         print(f"{formula}\nLaTeX: {fit.formula(latex=True)}\n")

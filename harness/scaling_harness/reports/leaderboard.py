@@ -228,7 +228,10 @@ def _splits(board: Leaderboard) -> Section:
         if len(costs) > 1 and costs["train_flops"].notna().all():
             spent = [[str(s), f"{n:.0f}", number(flops, 2)] for s, n, flops in costs.itertuples()]
             blocks.append(Table([f"split of {grid}", "training runs", "training FLOPs"], spent))
-            caption = f"Error against the cost of the training runs on {grid}. Splits test different runs."
+            caption = (
+                f"Error against the cost of the training runs on {grid}. Splits test "
+                "different runs."
+            )
             blocks.append(
                 _picture("cost", caption, board.errors_by("split", rows), costs["train_flops"])
             )
@@ -280,7 +283,8 @@ def _residuals(board: Leaderboard, grid: str) -> Picture | None:
         for n, law in laws.items()
     }
     caption = (
-        f"Residuals on {grid} under {first['split']} and {first['objective']}. Circles were trained "
+        f"Residuals on {grid} under {first['split']} and {first['objective']}. Circles were "
+        "trained "
         "on, and squares were not. Opposite corners of one colour, a saddle, mean that the law "
         "misses how N and D interact."
     )
@@ -330,9 +334,13 @@ def _method(board: Leaderboard) -> Section:
     study, provenance = board.study, board.result.provenance
     metric = "MAPE" if study.metric == "mape" else "100 times the RMSE of ln loss"
     evidence = (
-        f"t-intervals on the means of {plural(board.sources, 'source')}, since folds and sibling grids are not independent"
+        f"t-intervals on the means of {plural(board.sources, 'source')}, since folds and sibling "
+        "grids are not independent"
         if board.sources > 1
-        else "from one source, allowing for the runs that folds share; they say nothing of other grids"
+        else (
+            "from one source, allowing for the runs that folds share; they say nothing of "
+            "other grids"
+        )
     )
     relabelled = [
         f"{level.label} is {level.spec}"

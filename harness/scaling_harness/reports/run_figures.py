@@ -21,7 +21,8 @@ def mixed_derivative(derivatives: Mapping[str, Derivatives]) -> Figure:
     limit = float(np.quantile(np.abs(np.concatenate([*scaled.values()])), 0.9)) + 1e-12
     for ax, (name, found) in zip(axes, derivatives.items(), strict=True):
         dots = ax.scatter(
-            *np.exp(found.points.T),
+            np.exp(found.points[:, 0]),
+            np.exp(found.points[:, 1]),
             26,
             scaled[name],
             cmap="RdBu_r",
@@ -71,7 +72,7 @@ def floor_profile(profile: pd.DataFrame) -> Figure:
     titles = {"objective": "objective / its least", "k": "best k", "loss": "forecast loss"}
     for ax, (column, title) in zip(axes, titles.items(), strict=True):
         ax.plot(profile["E"], profile[column], markersize=3, **look(0))
-        ax.axvline(profile["E"][profile["objective"].idxmin()], color=GREY, zorder=0)
+        ax.axvline(profile["E"].iloc[profile["objective"].argmin()], color=GREY, zorder=0)
         ax.set(xlabel="floor E, held fixed", ylabel=title)
     axes[0].set_ylim(0.97, min(3, 1.05 * profile["objective"].max()))
     return figure

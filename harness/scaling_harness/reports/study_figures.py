@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from scaling_harness.contracts.runs import Array, Runs
 from scaling_harness.contracts.split import Fold
-from scaling_harness.reports.document import count, fixed, number
+from scaling_harness.reports.document import count, fixed
 from scaling_harness.reports.style import (
     COLOURS,
     GREY,
@@ -140,34 +140,19 @@ def cost(errors: pd.DataFrame, flops: "pd.Series[float]") -> Figure:
 
 
 def parameters(fitted: pd.DataFrame) -> Figure:
-    grids = list(fitted.index.unique())
+    grids = fitted.index.unique()
     figure, axes = panels(fitted.shape[1], 1.1 + 0.24 * len(grids), 6, sharey=True)
+    by_grid = fitted.groupby(level=0, sort=False)
+    low, middle, high = (by_grid.quantile(share) for share in (0.1, 0.5, 0.9))
     for ax, name in zip(axes, fitted.columns, strict=True):
-        spread = (
-            fitted[name].groupby(level=0, sort=False).quantile([0.1, 0.5, 0.9]).unstack().loc[grids]
-        )
-        ax.hlines(range(len(grids)), spread[0.1], spread[0.9], color=COLOURS[0])
-        ax.plot(spread[0.5], range(len(grids)), "o", color=COLOURS[0], markersize=4)
-        ax.set_title(label(name, 14))
+        ends, title = np.array([low[name], middle[name], high[name]]), label(name, 14)
+        if ends.min() > 0 and ends.max() > max(100, 10 * ends.min()):
+            ends, title = np.log10(ends), f"log10 {title}"
+        ax.hlines(range(len(grids)), ends[0], ends[2], color=COLOURS[0])
+        ax.plot(ends[1], range(len(grids)), "o", color=COLOURS[0], markersize=4)
+        ax.set_title(title)
         ax.locator_params(axis="x", nbins=3)
-        ax.tick_params(axis="x", labelsize=8, labelrotation=45)
-        if (
-            spread.min(axis=None) > 0
-            and spread.max(axis=None) > 30 * spread.min(axis=None)
-            and spread.max(axis=None) > 10
-        ):
-            log_axis(
-                ax,
-                "x",
-                "",
-                lambda value: (
-                    number(value, 1)
-                    if value < 10
-                    else f"1e{np.log10(value):.0f}"
-                    if np.log10(value) % 1 == 0
-                    else number(value)
-                ),
-            )
+        ax.tick_params(axis="x", labelsize=8)
     axes[0].set_yticks(range(len(grids)), [label(grid, 40) for grid in grids], fontsize=9)
     axes[0].set_ylim(len(grids) - 0.5, -0.5)
     return figure

@@ -1,7 +1,7 @@
 """The plain sentences that open a leaderboard."""
 
 from scaling_harness.analysis.leaderboard import Leaderboard
-from scaling_harness.reports.document import fixed, listed, percent, plural
+from scaling_harness.reports.document import fixed, listed, percent
 
 
 def verdict(board: Leaderboard) -> list[str]:
@@ -33,10 +33,12 @@ def _winner(board: Leaderboard) -> str:
     if (others["verdict"] == "too little evidence").all():
         return (
             f"{best} has the lowest held-out error, {error}, but there is too little evidence to "
-            "call a winner: that takes three sources, or else one source and a split with several folds."
+            "call a winner: that takes three sources, or else one source and a split with "
+            "several folds."
         )
     beaten = len(others) - len(level)
-    rest = f" It beats the other {plural(beaten, 'law').removeprefix('1 ')}." if beaten else ""
+    names = listed(list(others.index.drop(level))) if beaten < 4 else f"the other {beaten} laws"
+    rest = f" It beats {names}." if beaten else ""
     return (
         f"{best} has the lowest held-out error, {error}, but {evidence} it is tied with "
         f"{listed(level)}.{rest}"
@@ -54,19 +56,22 @@ def _causes(board: Leaderboard) -> str:
     parts.append(
         f"{percent(shares.drop(list(names), errors='ignore').sum())} to their interactions"
     )
-    return f"Of the variance in ln error on the same held-out runs, {listed(parts).replace(' to', ' is due to', 1)}."
+    causes = listed(parts).replace(" to", " is due to", 1)
+    return f"Of the variance in ln error on the same held-out runs, {causes}."
 
 
 def _fitting(board: Leaderboard) -> str:
     if "optimizer" not in board.varied:
         return ""
     table = board.at_optimum
-    law = (table["as_fitted"] / table["at_optimum"]).idxmax()
-    fitted, optimum = table.loc[law, "as_fitted"], table.loc[law, "at_optimum"]
+    law, fitted, optimum, _ = max(table.itertuples(name=None), key=lambda row: row[1] / row[2])
     leader = f"With every law at its optimum, {table.index[0]} leads."
     if fitted < 1.05 * optimum:
         return f"{leader} No law loses more than 5% of its accuracy to a poor fit."
-    return f"{leader} Poor fits cost {law} most: {fixed(fitted)}% as fitted, {fixed(optimum)}% at its optimum."
+    return (
+        f"{leader} Poor fits cost {law} most: {fixed(fitted)}% as fitted, {fixed(optimum)}% at "
+        "its optimum."
+    )
 
 
 def _splits(board: Leaderboard) -> str:

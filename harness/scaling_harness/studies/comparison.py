@@ -58,7 +58,9 @@ def compare(
     study = Study.model_validate(
         {
             "title": f"Laws compared on {grid.name}",
-            "description": "Each law is fitted to the cheaper runs and scored on the costlier ones. "
+            "description": (
+                "Each law is fitted to the cheaper runs and scored on the costlier ones. "
+            )
             + " ".join(grid.about.notes),
             "grids": [grid.name],
             "laws": laws,

@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import ValidationError
 
 from scaling_harness.contracts.registry import DEFAULT_OPTIMIZER, registry
+from scaling_harness.data.grid import Grid
 from scaling_harness.errors import HarnessError
 from scaling_harness.studies.result import KEYS, StudyResult, read_scores
 from scaling_harness.studies.run import Plan, load_level
@@ -28,7 +29,7 @@ def open_result(path: Path, plugins: Iterable[str | Path] = ()) -> StudyResult:
         study = Study.model_validate(provenance.pop("study", None))
     except ValidationError as error:
         raise HarnessError(f"{path} has damaged provenance. Run the study again.") from error
-    grids = {}
+    grids: dict[str, Grid] = {}
     for level in study.grids:
         for folder in (path.parent, path.resolve().parent.parent):
             with suppress(HarnessError):
@@ -63,4 +64,4 @@ def differences(stored: pd.DataFrame, fresh: pd.DataFrame) -> pd.DataFrame:
     moved = (
         np.abs(both["mape_stored"].clip(upper=100) - both["mape_now"].clip(upper=100)) > TOLERANCE
     )
-    return both[moved | (both["status_stored"] != both["status_now"])]
+    return both[both["status_stored"].ne(both["status_now"]) | pd.Series(moved)]

@@ -6,6 +6,7 @@ def test_conformance(check):
 """
 
 from scaling_harness.testing import strategies
-from scaling_harness.testing.suite import Check, CheckFailed, checks, checks_for
+from scaling_harness.testing.properties import CheckFailed
+from scaling_harness.testing.suite import Check, checks, checks_for
 
 __all__ = ["Check", "CheckFailed", "checks", "checks_for", "strategies"]

@@ -75,8 +75,10 @@ def monotonicity(law: Law, known: Registry) -> None:
             for i in np.flatnonzero(np.diff(loss) > 1e-9 * np.abs(loss[1:])):
                 require(
                     False,
-                    f"it is declared decreasing in {name}, but the loss rises from {loss[i]:.8g} to "
-                    f"{loss[i + 1]:.8g} as {name} doubles from {shown({**at, name: values[i]})}, with {shown(params)}",
+                    f"it is declared decreasing in {name}, but the loss rises from "
+                    f"{loss[i]:.8g} to "
+                    f"{loss[i + 1]:.8g} as {name} doubles from {shown({**at, name: values[i]})}, "
+                    f"with {shown(params)}",
                 )
 
 
@@ -117,7 +119,8 @@ def _reduces(law: Law, known: Registry, spec: str) -> None:
         got, wanted = law.predict(values, values), other.predict(theirs, values)
         require(
             np.isclose(got, wanted, rtol=1e-8),
-            f"with {settings} it gives {got:.8g}, but {spec} gives {wanted:.8g}, at {shown({**at, **theirs})}",
+            f"with {settings} it gives {got:.8g}, but {spec} gives {wanted:.8g}, at "
+            f"{shown({**at, **theirs})}",
         )
 
 
@@ -133,7 +136,8 @@ def subset_and_row_order(law: Law, known: Registry) -> None:
         alone = law.predict(params, runs.take(np.array(rows)).columns)
         require(
             np.allclose(alone, among_all, rtol=1e-7, equal_nan=True),
-            f"the runs {rows} get {among_all} among all {len(runs)} runs, but {alone} on their own, with {shown(params)}",
+            f"the runs {rows} get {among_all} among all {len(runs)} runs, but {alone} on their "
+            f"own, with {shown(params)}",
         )
         batch = law.predict({name: np.full((2, 1), v) for name, v in params.items()}, runs.columns)
         require(

@@ -60,7 +60,8 @@ def gradient(objective: Objective, known: Registry) -> None:
         )[1].ravel()
         require(
             np.allclose(stated, measured, rtol=1e-3, atol=1e-4 * np.abs(measured).max()),
-            f"at {shown(problem.params(point[0]))} its slopes give the gradient {stated}, but finite "
+            f"at {shown(problem.params(point[0]))} its slopes give the gradient {stated}, "
+            "but finite "
             f"differences give {measured}. Check `slopes` and the penalty's `slope`",
         )
 

@@ -42,9 +42,13 @@ def _run(optimizer: Optimizer, known: Registry, budget: int = BUDGET) -> Watched
     runs = runs.with_columns(D=D, C=6 * runs["N"] * D)
     for name, shift in (("chinchilla", 2.0), ("farseer", 0.0)):
         problem = Watched(
-            known.law(name), known.objective("log-huber:delta=0.05"), runs.with_columns(loss=runs["loss"] - shift),
-            coordinates=optimizer.coordinates, bounds=optimizer.bounds, budget=budget,
-        )  # fmt: skip
+            known.law(name),
+            known.objective("log-huber:delta=0.05"),
+            runs.with_columns(loss=runs["loss"] - shift),
+            coordinates=optimizer.coordinates,
+            bounds=optimizer.bounds,
+            budget=budget,
+        )
         with suppress(NotApplicable), tempfile.TemporaryDirectory() as folder, chdir(folder):
             with suppress(BudgetSpent, Overrun):
                 optimizer.minimize(problem, np.random.default_rng(0))
@@ -85,8 +89,10 @@ def repeatable(optimizer: Optimizer, known: Registry) -> None:
     first, second = _run(optimizer, known), _run(optimizer, known)
     require(
         first.progress == second.progress,
-        f"with one seed, one search began {first.progress[:2]} and ended at {first.best_value!r}, and "
-        f"another {second.progress[:2]} and {second.best_value!r}. Draw only from the generator given",
+        f"with one seed, one search began {first.progress[:2]} and ended at "
+        f"{first.best_value!r}, and "
+        f"another {second.progress[:2]} and {second.best_value!r}. Draw only from the "
+        "generator given",
     )
 
 

@@ -18,7 +18,8 @@ def _folds(split: Split, runs: Runs) -> list[Fold]:
 
 def _on_grids(split: Split, test: Callable[[Runs, list[Fold]], None]) -> None:
     """The split is shown the loss here, unlike in a study, so that any use of it comes to light."""
-    suited, reasons = [], []
+    suited: list[Runs] = []
+    reasons: list[NotApplicable] = []
 
     @for_all(strategies.grids(), examples=20)
     def _(runs: Runs) -> None:
@@ -27,7 +28,8 @@ def _on_grids(split: Split, test: Callable[[Runs, list[Fold]], None]) -> None:
         except NotApplicable as reason:
             reasons.append(reason)
         else:
-            suited.append(test(runs, folds))
+            suited.append(runs)
+            test(runs, folds)
 
     if not suited:
         raise reasons[0]

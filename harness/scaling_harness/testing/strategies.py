@@ -29,7 +29,7 @@ def runs_for(law: Law, runs: Runs | None = None) -> Runs:
     runs = runs or reference_runs(8, 8, repeated="U" in law.inputs)
     rng = np.random.default_rng(0)
     missing = [name for name in law.inputs if name not in runs]
-    return runs.with_columns(**{name: 2.0 ** rng.integers(1, 7, len(runs)) for name in missing})
+    return runs.with_columns(**{name: np.exp2(rng.integers(1, 7, len(runs))) for name in missing})
 
 
 @st.composite

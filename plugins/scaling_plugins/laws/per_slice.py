@@ -15,7 +15,7 @@ MIN_RUNS = 4  # one more than the parameters
 
 def fit(train: sh.Runs, solve: sh.Solve) -> dict[str, float]:
     slices = slice_of(train["N"], train["D"])
-    params = {}
+    params: dict[str, float] = {}
     for number in np.unique(slices):
         rows = train.take(slices == number)
         if len(np.unique(rows["C"])) >= MIN_RUNS:

@@ -40,7 +40,8 @@ def plan(
             )
             return
         say(
-            "Two first ladders. The full one has the costlier largest run; the L-shaped one spans more of N and D."
+            "Two first ladders. The full one has the costlier largest run; the L-shaped one "
+            "spans more of N and D."
         )
         for shape, runs in ladders.items():
             say(f"\n{shape}")
@@ -63,5 +64,6 @@ def plan(
         f", and are chosen to tell apart {listed(found.rivals)}" if len(found.rivals) > 1 else ""
     )
     say(
-        f"By the planning model, they cut the uncertainty at the target by {percent(1 - found.narrowing)}{rivals}."
+        "By the planning model, they cut the uncertainty at the target by "
+        f"{percent(1 - found.narrowing)}{rivals}."
     )
