@@ -1,9 +1,11 @@
+import json
 import os
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import scaling_harness as sh
+from scaling_harness.fitting.simulate import BESIROGLU
 
 settings.register_profile(
     "seeded",
@@ -47,3 +49,29 @@ def cli(capsys):
         return (ended.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def clean():
+    """25 simulated runs on Besiroglu's law, with losses to four decimals."""
+    design = sh.ladder([7e7, 1.6e8, 4.1e8, 1e9, 2.8e9], [2e9, 5e9, 1.2e10, 3e10, 8e10])
+    return sh.simulate("chinchilla", BESIROGLU, design, additive_noise=0.002, decimals=4).runs
+
+
+@pytest.fixture
+def runs_csv(clean, tmp_path):
+    clean.to_csv(tmp_path / "runs.csv", index=False)
+    return tmp_path / "runs.csv"
+
+
+@pytest.fixture
+def write_study(tmp_path):
+    """Writes a small study on the bundled runs, with these keys changed."""
+
+    def write(**keys):
+        usual = {"grids": ["tiny-code"], "laws": ["chinchilla", "skaling"], "splits": ["corners"]}
+        lines = [f"{k} = {json.dumps(v)}\n" for k, v in {**usual, "folds": 2, **keys}.items()]
+        (tmp_path / "study.toml").write_text("".join(lines))
+        return tmp_path / "study.toml"
+
+    return write

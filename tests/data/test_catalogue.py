@@ -1,0 +1,96 @@
+import hashlib
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import pandas as pd
+import pytest
+
+import scaling_harness as sh
+from scaling_harness.data import parquet
+from scaling_harness.data.catalogue import Entry, catalogue, open_entry
+
+TABLE = b"size,flops,score\n1000000000,1.2e20,3.0\n2000000000,4.8e20,2.8\n2000000000,4.8e20,2.9\n"
+
+
+@pytest.fixture
+def entry(tmp_path, monkeypatch):
+    """An entry whose file a server on loopback holds."""
+    (tmp_path / "a+b.csv").write_bytes(TABLE)
+    server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path))
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    monkeypatch.setenv("SCALING_HARNESS_MIRROR", f"http://127.0.0.1:{server.server_port}")
+    monkeypatch.setenv("SCALING_HARNESS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    part = {
+        "path": "a+b.csv",
+        "sha256": hashlib.sha256(TABLE).hexdigest(),
+        "columns": {"N": "size", "C": "flops", "loss": "score"},
+        "best_per_cell": True,
+    }
+    yield Entry(name="served", runs=2, about=sh.About(), parts=[part])
+    server.shutdown()
+    server.server_close()
+
+
+def test_a_grid_is_downloaded_mapped_and_then_served_from_the_cache(entry, tmp_path):
+    assert open_entry(entry).runs[["D", "loss"]].to_numpy().tolist() == [[2e10, 3.0], [4e10, 2.8]]
+    (tmp_path / "a+b.csv").unlink()
+    assert len(open_entry(entry).runs) == 2
+
+
+def test_a_changed_file_is_refused_and_not_cached(entry, tmp_path):
+    (tmp_path / "a+b.csv").write_bytes(TABLE.replace(b"3.0", b"3.1"))
+    with pytest.raises(sh.HarnessError, match="checksum"):
+        open_entry(entry)
+    assert entry.state == "to fetch"
+
+
+def test_a_damaged_cache_is_fetched_again(entry):
+    open_entry(entry)
+    entry.cached.write_bytes(b"PAR1 cut short")
+    assert len(open_entry(entry).runs) == 2
+
+
+def test_a_missing_grid_gives_one_message_and_bundled_ones_still_load(entry, tmp_path):
+    (tmp_path / "a+b.csv").unlink()
+    with pytest.raises(sh.HarnessError, match="set SCALING_HARNESS_MIRROR"):
+        open_entry(entry)
+    assert [len(sh.load_grid(name).runs) for name in ("tiny-code", "tiny-code-repeat")] == [
+        186,
+        105,
+    ]
+
+
+@pytest.mark.parametrize("name", catalogue())
+def test_the_importer_would_drop_no_catalogue_run(public, name):
+    grid = public(name)
+    assert len(sh.load_grid(grid.runs).runs) == len(grid.runs) == catalogue()[name].runs
+
+
+def test_groups_far_runs_and_outliers_are_as_published(public):
+    assert len(public("learning-curves").groups()) == 92
+    assert public("farseer").runs["far"].sum() == 7
+    assert public("chinchilla").runs["outlier"].sum() == 5
+    assert public("muennighoff").runs["train"].sum() == 161
+
+
+def test_a_saved_grid_keeps_its_runs_and_provenance(tmp_path):
+    grid = sh.load_grid("tiny-code")
+    grid.save(tmp_path / "copy.parquet")
+    copy = sh.load_grid(tmp_path / "copy.parquet")
+    pd.testing.assert_frame_equal(copy.runs, grid.runs)
+    assert (copy.about, copy.digest) == (grid.about, grid.digest)
+
+
+def test_a_later_format_version_is_refused(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(parquet, "FORMAT_VERSION", 2)
+        sh.load_grid("tiny-code").save(tmp_path / "later.parquet")
+    with pytest.raises(sh.HarnessError, match="Upgrade"):
+        sh.load_grid(tmp_path / "later.parquet")
+
+
+def test_a_grid_refuses_a_value_that_is_not_positive(clean):
+    with pytest.raises(sh.HarnessError, match="run 1: loss is -"):
+        sh.Grid("bad", clean.assign(loss=-clean["loss"]))
