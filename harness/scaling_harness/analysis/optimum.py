@@ -61,20 +61,23 @@ def from_slopes(surface: Surface, smoother: Smoother, flops: Array) -> Optima | 
 
 def envelope(runs: Runs) -> Optima | None:
     """Approach 1: the runs on the lower convex hull of ln loss against ln compute."""
-    order = np.lexsort([runs["loss"], runs.cost()])
-    x, z = np.log(runs.cost()[order]), np.log(runs["loss"][order])
+    cost, N = runs.cost(), runs["N"]
+    step = np.rint(np.log(cost) * 20)  # budgets within about 5% compete as one
+    order = np.lexsort([runs["loss"], step])
+    best = order[np.unique(step[order], return_index=True)[1]]
+    x, z = np.log(cost), np.log(runs["loss"])
     hull: list[int] = []
-    for i in np.flatnonzero(z <= np.minimum.accumulate(z)):
-        while len(hull) > 1 and (z[hull[-1]] - z[hull[-2]]) * (x[i] - x[hull[-2]]) >= (
-            z[i] - z[hull[-2]]
-        ) * (x[hull[-1]] - x[hull[-2]]):
+    for i in best[z[best] <= np.minimum.accumulate(z[best])]:
+        while len(hull) > 1:
+            a, b = hull[-2:]
+            if (z[b] - z[a]) * (x[i] - x[a]) < (z[i] - z[a]) * (x[b] - x[a]):
+                break
             hull.pop()
         hull.append(int(i))
-    N = runs["N"][order][hull]
-    # At the smallest and the largest size the grid chose, not the loss.
-    return _found(
-        np.exp(x[hull]), np.where((runs["N"].min() < N) & (runs["N"].max() > N), N, np.nan)
-    )
+    # Without both a smaller and a larger rival of about its cost, the grid chose, not the loss.
+    rivals = [N[np.abs(x - x[i]) < 0.5] for i in hull]
+    chosen = [sizes.min() < N[i] < sizes.max() for i, sizes in zip(hull, rivals, strict=True)]
+    return _found(cost[hull], np.where(chosen, N[hull], np.nan))
 
 
 def parabolas(runs: Runs) -> Optima | None:

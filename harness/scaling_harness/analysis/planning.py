@@ -48,7 +48,8 @@ def plan(runs: Table | Fit, flops: float, target_flops: float, *, seed: int = 0)
         raise NotApplicable("Planning needs the runs' N and D.")
     fits = [*fits, *(other for one in fits for other in plausible_fits(one))]
     ratios = np.geomspace(*RATIOS, 7)
-    C, R = (a.ravel() for a in np.meshgrid(flops * 0.5 ** np.arange(1, 9.5, 0.5), ratios))
+    costs = np.geomspace(min(done.cost().min(), flops / 500), LARGEST * flops, 32)
+    C, R = (a.ravel() for a in np.meshgrid(costs, ratios))
     candidates = np.column_stack([np.sqrt(C / 6 / R), np.sqrt(C / 6 * R)])
     candidates = candidates[candidates[:, 0] >= done["N"].min() / 4]
     if not len(candidates):

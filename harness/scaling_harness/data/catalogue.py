@@ -118,4 +118,4 @@ def _download(name: str, part: Part) -> pd.DataFrame:
             return pd.read_parquet(path)
         if part.path.endswith(".jsonl"):
             return pd.read_json(path, lines=True, precise_float=True)
-        return pd.read_csv(path, float_precision="round_trip")
+        return pd.read_csv(path)

@@ -18,7 +18,12 @@ def write_parquet(path: Path, frame: pd.DataFrame, kind: FileKind, about: dict[s
     header = json.dumps({"format_version": FORMAT_VERSION, **about})
     table = pa.Table.from_pandas(frame, preserve_index=False)
     sink = pa.BufferOutputStream()
-    pq.write_table(table.replace_schema_metadata({marker(kind): header}), sink, compression="zstd")
+    pq.write_table(
+        table.replace_schema_metadata({marker(kind): header}),
+        sink,
+        compression="zstd",
+        compression_level=15,
+    )
     write_file(path, sink.getvalue().to_pybytes(), kind)
 
 

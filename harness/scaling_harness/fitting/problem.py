@@ -63,8 +63,7 @@ class Problem:
         self.criterion = objective.bind(law, runs, np.random.default_rng([seed, 1]))
         self.law = law.hold(self.criterion.fixed or {})
         self.objective, self.runs, self.seed, self.budget = objective, runs, seed, budget
-        with np.errstate(all="ignore"):
-            self.space = Space(self.law, runs, scales, coordinates, bounds)
+        self.space = Space(self.law, runs, scales, coordinates, bounds)
         self.names, self.lower, self.upper = self.space.names, self.space.lower, self.space.upper
         self.evaluations = 0
         self.best_value = np.inf
@@ -224,7 +223,8 @@ class Problem:
         return stacked
 
     def _blocks(self, batch: Array) -> list[slice]:
-        return [slice(start, start + self._block) for start in range(0, len(batch), self._block)]
+        starts = range(0, len(batch), self._block)
+        return [slice(start, min(start + self._block, len(batch))) for start in starts]
 
     def _affordable(self, points: Array) -> Array:
         batch = np.array(points, dtype=np.float64, ndmin=2, copy=None)

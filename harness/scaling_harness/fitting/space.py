@@ -119,7 +119,8 @@ class Space:
         self.names, self._size = tuple(self.axes), len(runs)
         if kernel := self._chart.kernel:
             self._prepared = kernel.prepare(*self._constants, *self._inputs.values())
-        self.lower, self.upper = self._box()
+        with np.errstate(all="ignore"):
+            self.lower, self.upper = self._box()
 
     def _box(self) -> tuple[Array, Array]:
         frames = self._chart.frames(*np.ones(len(self.names)), *self._constants)

@@ -203,6 +203,11 @@ def _showcase(board: Leaderboard) -> str | None:
     return max(at_hand, key=lambda n: (splits[n], len(board.result.grids[n].runs)), default=None)
 
 
+def _highlights(board: Leaderboard) -> list[str]:
+    """The study's first law, usually its baseline, and then the others from the best."""
+    return list(dict.fromkeys([board.rows["law"].iloc[0], *board.laws.index]))
+
+
 def _splits(board: Leaderboard) -> Section:
     blocks: list[Block] = [
         "Held-out error in percent. Each split is averaged over the grids that it suits.",
@@ -232,9 +237,9 @@ def _splits(board: Leaderboard) -> Section:
                 f"Error against the cost of the training runs on {grid}. Splits test "
                 "different runs."
             )
-            blocks.append(
-                _picture("cost", caption, board.errors_by("split", rows), costs["train_flops"])
-            )
+            errors = board.errors_by("split", rows)
+            shown = [law for law in _highlights(board)[:6] if law in errors]
+            blocks.append(_picture("cost", caption, errors[shown], costs["train_flops"]))
     narrow = board.rows["grid"].nunique() == 1 and len(board.laws) <= 5
     return Section("By split", blocks, terminal=narrow)
 
@@ -273,8 +278,7 @@ def _residuals(board: Leaderboard, grid: str) -> Picture | None:
     for name in ("split", "fold", "objective", "optimizer"):
         rows = rows[rows[name] == first[name]]
     fits = dict(zip(rows["law"], rows["params"], strict=True))
-    # The study's first law, usually the baseline, beside the best ones.
-    shown = [name for name in dict.fromkeys([first["law"], *board.laws.index]) if name in fits][:3]
+    shown = [name for name in _highlights(board) if name in fits][:3]
     laws = {name: law for name in shown if (law := board.result.law(name))}
     if not laws or "N" not in runs or "D" not in runs or board.per_run.runs.empty:
         return None
@@ -298,7 +302,11 @@ def _residuals(board: Leaderboard, grid: str) -> Picture | None:
 
 
 def _parameters(board: Leaderboard) -> Iterator[Section]:
-    for name in board.laws.index:
+    """For the best law whose parameters fit in one row of panels, if there is one."""
+    sizes = {
+        name: len(law.parameters) for name in board.laws.index if (law := board.result.law(name))
+    }
+    for name in sorted(sizes, key=lambda name: sizes[name] > 6):
         law, fitted = board.result.law(name), board.parameters(name)
         if law and not law.fit and not fitted.empty and fitted.shape[1] <= 12:
             if fitted.index.nunique() > FIGURE_ROWS:

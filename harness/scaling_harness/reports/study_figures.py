@@ -96,7 +96,7 @@ def geometry(runs: Runs, folds: Mapping[str, Fold]) -> Figure:
     titles = {"N": "parameters N", "D": "data D", "C": "FLOPs C", "loss": "loss"}
     for ax, (split, fold) in zip(axes, folds.items(), strict=True):
         ax.plot(runs[x], runs[y], ".", color=GREY, markersize=2, label="unused")
-        ax.plot(runs[x][fold.train], runs[y][fold.train], ".", color="#444444", label="train")
+        ax.plot(runs[x][fold.train], runs[y][fold.train], ".", color="#8C8C8C", label="train")
         for region, rows in fold.test.items():
             style = look(regions.index(region))
             ax.plot(
@@ -122,7 +122,7 @@ def cost(errors: pd.DataFrame, flops: "pd.Series[float]") -> Figure:
     for split, spent in flops.items():
         ax.axvline(spent, color=GREY, linewidth=0.6, zorder=0)
         ax.annotate(
-            label(split, 40),
+            label(split, 14),
             (spent, 1),
             (-3, 0),
             ("data", "axes fraction"),
@@ -132,7 +132,7 @@ def cost(errors: pd.DataFrame, flops: "pd.Series[float]") -> Figure:
             va="top",
             fontsize=9,
         )
-    ax.margins(x=0.08, y=0.1)
+    ax.set_ylim(np.nanmin(errors) / 1.3, np.nanmax(errors) * 3)  # with room for the splits' names
     log_axis(ax, "x", "FLOPs spent on the training runs")
     log_axis(ax, "y", "held-out error (%)")
     figure.legend(loc="outside right upper")

@@ -86,7 +86,7 @@ def _failures(board: Leaderboard) -> str:
     scores = board.result.scores
     failed = int((scores["status"] == "failed").sum())
     return (
-        f"{failed:,} of {len(scores):,} scores failed, and count as an error of 100%."
+        f"{failed:,} of {len(scores):,} scores failed. A failure counts as an error of 100%."
         if failed
         else ""
     )

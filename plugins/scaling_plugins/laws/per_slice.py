@@ -1,4 +1,4 @@
-"""The baseline that needs no joint law: a power law in compute for each slice of D/N."""
+"""The baseline that needs no joint law: a power law in 6ND for each slice of D/N."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +14,7 @@ MIN_RUNS = 4  # one more than the parameters
 
 
 def fit(train: sh.Runs, solve: sh.Solve) -> dict[str, float]:
-    slices = slice_of(train["N"], train["D"])
+    slices, train = slice_of(train["N"], train["D"]), train.with_columns(C=train.cost())
     params: dict[str, float] = {}
     for number in np.unique(slices):
         rows = train.take(slices == number)
@@ -33,13 +33,12 @@ def loss(inputs: Mapping[str, sh.Array], params: Mapping[str, Any]) -> sh.Array:
         name: sum(np.where(nearest == i, params[f"{name}@{s}"], 0) for i, s in enumerate(fitted))
         for name in POWER_LAW.parameters
     }
-    return POWER_LAW.predict(chosen, inputs)
+    return POWER_LAW.predict(chosen, {"C": 6 * inputs["N"] * inputs["D"]})
 
 
 PER_SLICE = sh.Law(
     name="per-slice-power-law",
     citation="Videau et al. 2026, arXiv 2608.07222",
-    inputs=("N", "D", "C"),
     function=loss,
     fit=fit,
 )
