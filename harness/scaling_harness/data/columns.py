@@ -201,6 +201,10 @@ def choose_columns(
         if chosen.keys() & set("NDCU")
         else "N"
     )
+    if missing and (empty := table.named(missing)):
+        raise HarnessError(
+            f"the column '{empty[0]}' holds no numbers. Fill it, or use --column {missing}=NAME."
+        )
     if missing:
         listed = ", ".join(f"'{column}'" for column in table.cells.columns[:15])
         raise HarnessError(

@@ -19,6 +19,8 @@ from scaling_harness.errors import HarnessError, suggestion
 
 MAX_BYTES = 500_000_000
 PREAMBLE = 50  # rows in which the header is looked for
+_COMMENT = r"\s*(#|//|```)[^\n]*"
+_JSON = re.compile(rf'({_COMMENT}\n){{0,20}}\s*(\[\s*)?\{{\s*"')
 Rows = Iterable[tuple[int, Sequence[str]]]
 Score = Callable[[Sequence[str]], int]
 
@@ -47,7 +49,7 @@ def read_table(path: Path, named: set[str], sheet: str | None = None) -> pd.Data
             )
         check_size(max(data.count(b"\n"), data.count(b"\r")) - PREAMBLE)
         text = _decoded(data)
-        return _json(text) if re.match(r'\s*(\[\s*)?\{\s*"', text) else _delimited(text, score)
+        return _json(text) if _JSON.match(text[:10_000]) else _delimited(text, score)
     except (OSError, ValueError, KeyError, csv.Error, zipfile.BadZipFile, RecursionError) as error:
         raise HarnessError(
             f"it cannot be read: {getattr(error, 'strerror', None) or error}"
@@ -84,7 +86,7 @@ def _json(text: str) -> pd.DataFrame:
         records = {}
         for number, line in enumerate(io.StringIO(text, newline=None), start=1):
             try:
-                if line.strip():
+                if line.strip() and not re.match(_COMMENT, line):
                     records[number] = json.loads(line)
             except ValueError as error:
                 raise HarnessError(f"row {number} is not one JSON object: {error}") from error
