@@ -67,8 +67,8 @@ def interpolation() -> Section:
     ]
     text = (
         "Under corners in the forms study, the forecaster's interpolation error is "
-        f"{fixed(ours, 3)}% "
-        f"({OBJECTIVE}; geometric mean over grids). The best single laws, under any objective:"
+        f"{fixed(ours, 3)}% ({OBJECTIVE}; geometric mean over grids). "
+        "The best single laws, under any objective:"
     )
     return Section(
         "Interpolation", [text, Table(["law", "objective", "error %", "forecaster's, x"], table, 2)]
@@ -126,8 +126,8 @@ def main() -> None:
             "Intervals",
             [
                 "Nominal 90% intervals on the held-out runs, averaged by source. Width and the "
-                "interval "
-                "score of Gneiting and Raftery (2007) are in percent of the loss; lower is better.",
+                "interval score of Gneiting and Raftery (2007) are in percent of the loss. "
+                "Lower is better.",
                 Table(
                     [*keys, "coverage", "width", "score"],
                     [[*k, percent(c), fixed(w), fixed(s)] for k, c, w, s in means.itertuples()],

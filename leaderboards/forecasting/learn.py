@@ -87,7 +87,7 @@ def learn_widths(by_source: list[list[tuple[Trial, list[Trial]]]]) -> Widths:
 
     def mean(statistic: str, widths: Widths) -> float:
         def one(trial: Trial, own: list[Trial]) -> float:
-            scale = widths.scale(trial.scatter, trial.distance) * intervals.stretch(widths, own)
+            scale = widths.scale(trial.doubt) * intervals.stretch(widths, own)
             t = trial.error / scale
             if statistic == "coverage":
                 return float(np.mean(np.abs(t) <= intervals.quantile(LEVEL)))
@@ -96,12 +96,15 @@ def learn_widths(by_source: list[list[tuple[Trial, list[Trial]]]]) -> Widths:
         return float(np.mean([np.mean([one(*case) for case in cases]) for cases in by_source]))
 
     # Forecasts say little of the width among the runs. There the error is the scatter or more.
-    bounds = [(1, 3), (1e-4, 0.1), (0.2, 1)]
-    noise, drift, power = minimize(
-        lambda x: mean("likelihood", Widths(*x)), [1.2, 0.005, 0.5], bounds=bounds, method="Powell"
+    bounds = [(1, 3), (1e-4, 0.1), (0.2, 1), (0, 1)]
+    noise, drift, power, dissent = minimize(
+        lambda x: mean("likelihood", Widths(*x)),
+        [1.2, 0.005, 0.5, 0.2],
+        bounds=bounds,
+        method="Powell",
     ).x
-    drift = brentq(lambda d: mean("coverage", Widths(noise, d, power)) - LEVEL, 1e-5, 1)
-    return Widths(noise, drift, power)
+    drift = brentq(lambda d: mean("coverage", Widths(noise, d, power, dissent)) - LEVEL, 1e-5, 1)
+    return Widths(noise, drift, power, dissent)
 
 
 def rounded(learned: dict[str, Constants] | dict[str, Widths]) -> str:

@@ -24,8 +24,7 @@ MUENNIGHOFF = {
 }  # fmt: skip
 CANNOT = (
     "SK-Grid and Farseer-code, two of the Skaling paper's three grids, are not public. "
-    "sh.sk_grid() "
-    "simulates the first from its published fit, and is never ranked.",
+    "sh.sk_grid() simulates the first from its published fit, and is never ranked.",
     "The far runs of Farseer have no published bilingual loss, so the paper's far column cannot be "
     "reproduced, nor its finding that dominated pairs lets Chinchilla beat Skaling there (0.79 "
     "against 2.31). On the English loss, the pairs help Chinchilla but do not reverse the order: "

@@ -14,8 +14,8 @@ from scaling_harness.analysis.scored import log_errors, typical_errors, wide
 from scaling_harness.files import write_file
 from scaling_harness.fitting.fit import fit_runs
 from scaling_harness.reports.document import Document, Section, Table, fixed, interval, listed
-from scaling_harness.reports.leaderboard import error_table
 from scaling_harness.reports.render import markdown
+from scaling_harness.reports.tables import error_table
 from scaling_harness.studies.cells import errors, make_folds
 from scaling_harness.studies.run import read_plan
 
@@ -112,10 +112,9 @@ def main() -> None:
         )
     method = (
         "On each of 14 grids, the costliest tenth is held out, and the runs ten times "
-        "cheaper are on "
-        f"offer. Every strategy gets the {GIVEN} cheapest, and then a share of the cost of "
-        "the rest. "
-        f"Random is the geometric mean of {RANDOM_DRAWS} draws. Intervals are across sources."
+        f"cheaper are on offer. Every strategy gets the {GIVEN} cheapest, and then a share of "
+        f"the cost of the rest. Random is the geometric mean of {RANDOM_DRAWS} draws. "
+        "Intervals are across sources."
     )
     overall = Section(
         "Against plan",

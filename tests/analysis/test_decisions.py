@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from scaling_harness.analysis.intervals import quantile
 from scaling_harness.analysis.repetition import R_D, R_N
 from scaling_harness.fitting.simulate import BESIROGLU
 from scaling_harness.studies.cells import make_folds
+from scaling_harness.studies.run import read_plan
 
 
 @pytest.fixture(scope="module")
@@ -50,12 +53,13 @@ def test_the_cheapest_way_to_a_loss_with_inference_is_scipys(exact):
         sh.allocate(exact, target_loss=1.5)
 
 
-def test_a_cap_borrows_the_published_repetition_law_and_says_so(exact):
-    found = sh.allocate(exact, 1e24, unique_tokens=1e11)
+@pytest.mark.parametrize("unique", [1e11, 1e10])
+def test_a_cap_borrows_the_published_repetition_law_and_says_so(exact, unique):
+    found = sh.allocate(exact, 10**24, unique_tokens=unique)
     published = sh.registry().law("muennighoff")
     N = np.geomspace(1e10, 3e11, 2001)
     losses = published.predict(
-        {**BESIROGLU, "r_D": R_D, "r_N": R_N}, {"N": N, "D": 1e24 / (6 * N), "U": 1e11}
+        {**BESIROGLU, "r_D": R_D, "r_N": R_N}, {"N": N, "D": 1e24 / (6 * N), "U": unique}
     )
     assert [found.N, found.loss] == pytest.approx([N[losses.argmin()], losses.min()], rel=2e-3)
     assert "Muennighoff" in " ".join(found.notes)
@@ -112,10 +116,6 @@ def test_intervals_widen_with_distance_and_level():
 
 @pytest.mark.parametrize("gap", [10, 30])
 def test_on_the_14_grids_forecasts_and_intervals_are_as_documented(public, gap):
-    from pathlib import Path
-
-    from scaling_harness.studies.run import read_plan
-
     public("chinchilla")
     rows = []
     for grid in read_plan(
@@ -153,3 +153,22 @@ def test_first_ladders_spend_the_budget_and_stay_below_the_target():
     for runs in sh.first_ladders(1e21, 1e24).values():
         assert runs["flops"].sum() == pytest.approx(1e21)
     assert sh.first_ladders(1e24, 1e22)["full"]["flops"].max() <= 1e21
+
+
+def test_a_ratio_that_only_rounding_varies_is_still_one_ratio():
+    N = np.geomspace(5e7, 2e9, 12)
+    design = pd.DataFrame({"N": N, "D": N * np.resize([18, 22, 20], 12)})
+    with pytest.raises(sh.HarnessError, match="cannot be told apart"):
+        sh.allocate(sh.simulate("chinchilla", BESIROGLU, design, noise=0.003), 1e22)
+
+
+def test_two_sizes_get_a_warning_and_an_interval_that_holds(clean):
+    forecast = sh.forecast(sh.simulate("chinchilla", BESIROGLU, clean[clean["N"] < 2e8]))
+    _, low, high = forecast.predict(N=7e9, D=1.4e11).iloc[0]
+    assert low < sh.registry().law("chinchilla").predict(BESIROGLU, {"N": 7e9, "D": 1.4e11}) < high
+    assert "only two values of N" in " ".join(forecast.fit.warnings)
+
+
+def test_an_input_that_the_runs_lack_is_refused(clean):
+    with pytest.raises(sh.HarnessError, match="The runs have no D"):
+        sh.forecast(clean[clean["D"] == 2e9].drop(columns="D")).predict(N=7e9, D=1e9)

@@ -136,3 +136,10 @@ def test_simulated_grids_stay_out_of_a_ranking_of_real_ones(write_study, tmp_pat
     sh.sk_grid().save(tmp_path / "sk.parquet")
     board = sh.Leaderboard(sh.run_study(write_study(grids=["tiny-code", "sk.parquet"]), jobs=1))
     assert set(board.rows["grid"]) == {"tiny-code"}
+
+
+def test_one_set_of_models_scored_three_ways_is_one_source(write_study, tmp_path, clean):
+    for index, name in enumerate("abc"):
+        clean.assign(loss=clean["loss"] + index).to_csv(tmp_path / f"{name}.csv", index=False)
+    result = sh.run_study(write_study(grids=["a.csv", "b.csv", "c.csv"]), jobs=1)
+    assert sh.Leaderboard(result).sources == 1

@@ -38,8 +38,7 @@ def sections():
     text = (
         "The problems are those of the forms study: every fold for chinchilla, skaling and kaplan, "
         "and each split's first fold for the others. The thorough search has 30 times the "
-        "starts of "
-        "the default's first round."
+        "starts of the default's first round."
     )
     header = ["law", "thorough starts", "problems", "within 1e-6", "within 1%"]
     yield Section("Optima reached", [text, Table(header, rows)])

@@ -132,8 +132,7 @@ def study():
     text = (
         "Six laws, five folds of corners on farseer-bilingual. SciPy's least_squares gets our "
         "coordinates, starts and exact Jacobian, and as many starts as it needed to match our "
-        "optimum "
-        f"on eight other grids, up to {MOST_STARTS}: "
+        f"optimum on eight other grids, up to {MOST_STARTS}: "
         + ", ".join(f"{law} {n}" for law, n in starts.items())
         + "."
     )

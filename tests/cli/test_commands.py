@@ -161,3 +161,27 @@ def test_bad_input_exits_with_2_and_a_message(cli, runs_csv, arguments, message)
     code, out, err = cli(*arguments.split())
     assert (code, out) == (2, "")
     assert message in err
+
+
+def test_stored_results_notice_that_their_law_was_edited(cli, write_study, tmp_path):
+    cli("plugins", "new", "law", "mine")
+    cli("fit", "tiny-code", "--plugin", "mine.py", "--law", "mine", "--save", "fit.json")
+    cli("run", write_study(plugins=["mine.py"], laws=["mine", "skaling"]), "--jobs", 1)
+    plugin = tmp_path / "mine.py"
+    plugin.write_text(plugin.read_text().replace("= E + A", "= 2 * E + A"))
+    code, _, err = cli("allocate", "fit.json", "--flops", "1e18", "--plugin", plugin)
+    assert (code, "Fit again" in err) == (2, True)
+    assert "Ties cannot be tested" in cli("report", ".", "--plugin", plugin)[1]
+
+
+def test_a_plugin_that_prints_or_raises_spoils_no_output(cli, result, tmp_path):
+    cli("plugins", "new", "objective", "mine")
+    plugin, arguments = (
+        tmp_path / "mine.py",
+        ["fit", "tiny-code", "--objective", "mine", "--plugin"],
+    )
+    plugin.write_text(plugin.read_text() + "print('loaded')")
+    assert result(*arguments, plugin)["n_runs"] == 182
+    plugin.write_text(plugin.read_text().replace('train["loss"]', "1 / 0"))
+    code, _, err = cli(*arguments, plugin)
+    assert (code, "line 14, raised ZeroDivisionError" in err) == (2, True)

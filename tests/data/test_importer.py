@@ -202,3 +202,58 @@ def test_a_table_past_the_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr(tables, "MAX_ROWS", 100)
     with refused("over 100 rows"):
         read("N,D,loss\n" + "1e8,1e9,3\n" * 200)
+
+
+@pytest.mark.parametrize("decoy", ["z_loss", "router_aux_loss", "optim/loss_scale", "val_loss_std"])
+def test_an_auxiliary_column_is_never_the_loss(read, clean, decoy):
+    table = clean.rename(columns={"loss": "train/loss"}).assign(**{decoy: clean["loss"] / 100})
+    assert_same(read(table), clean)
+
+
+def test_a_count_of_embeddings_is_never_the_size(read, clean):
+    table = clean.rename(columns={"N": "n_non_embedding_params"}).assign(embedding_params=2e7)
+    assert_same(read(table), clean)
+
+
+def test_tokens_can_be_a_product_and_examples_need_a_length(read, clean):
+    table = clean.drop(columns="D").assign(samples=clean["D"] / 1000, context=500)
+    with refused("D=samples*2048"):
+        read(table)
+    assert_same(read(table, columns={"D": "samples*context*2"}), clean)
+
+
+def test_merged_cells_and_two_header_rows(read, clean, tmp_path):
+    clean.set_index(["N", "D"]).to_excel(tmp_path / "merged.xlsx")
+    assert_same(sh.load_grid(tmp_path / "merged.xlsx"), clean)
+    rows = [f"{N / 1e6},{D / 1e9},{loss - 0.1},{loss}" for N, D, loss in clean.to_numpy()]
+    assert_same(read("\n".join(["Params,Tokens,Loss,Loss", "(M),(B),train,val", *rows])), clean)
+
+
+def test_a_workbook_with_two_tables_needs_a_sheet(clean, tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        pd.DataFrame({"about": ["notes"]}).to_excel(book, sheet_name="notes")
+        clean.to_excel(book, sheet_name="new")
+        clean[:9].to_excel(book, sheet_name="old")
+    with refused("the sheets new and old"):
+        sh.load_grid(tmp_path / "book.xlsx")
+    assert_same(sh.load_grid(tmp_path / "book.xlsx", sheet="new"), clean)
+
+
+def test_blank_epochs_mean_one_and_a_name_may_label_a_size(read, clean):
+    grid = read(clean.assign(epochs=[4] + [None] * 24, model_name=clean["N"].map(count)))
+    assert_same(grid, clean)
+    assert grid.arrays.repeated().sum() == 1
+
+
+def test_steps_order_checkpoints_that_all_state_the_planned_tokens(read, clean):
+    last = clean.assign(display_name=[f"r{i}" for i in range(25)], _step=900)
+    assert_same(read(pd.concat([last, last.assign(_step=90, loss=last["loss"] + 1)])), clean)
+
+
+def test_an_ablation_is_not_pooled_as_seeds(read, clean):
+    with refused("use_rope"):
+        read(
+            pd.concat(
+                [clean.assign(use_rope=1), clean.assign(use_rope=0, loss=clean["loss"] + 0.02)]
+            )
+        )

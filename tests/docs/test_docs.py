@@ -57,6 +57,12 @@ def test_the_python_example_runs(cli, capsys):
     assert "low" in capsys.readouterr().out
 
 
+def test_the_contracts_examples_run(cli, capsys):
+    assert cli("plugins", "new", "law", "my-skaling")[0] == 0
+    follow("contracts.md", cli)
+    assert "Fit of two-stage" in capsys.readouterr().out
+
+
 def test_the_example_package_installs_and_passes_its_own_test(tmp_path):
     package = shutil.copytree(DOCS / "example-plugin", tmp_path / "package")
     install = ["pip", "install", "--no-index", "--no-build-isolation", "--target", "site", package]

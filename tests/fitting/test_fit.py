@@ -168,3 +168,16 @@ def test_the_simulated_sk_grid_is_labelled_and_gives_back_its_law():
     assert grid.about.simulated
     assert grid.runs["far"].sum() == 3
     assert sh.fit(grid, "skaling").params["k"] == pytest.approx(0.31)
+
+
+@pytest.mark.parametrize("term", ["G * exp(-D / k)", "G * exp(-k * D)", "G / Min(N, k * D) ** 0.3"])
+def test_a_scale_is_inferred_for_parameters_inside_functions(term, clean):
+    names = {name: sh.symbols(name) for name in ("N", "D", "E", "G", "k")}
+    formula = sympy.sympify(f"E + {term}", names)
+    law = sh.Law(name="bare", formula=formula, parameters=dict.fromkeys("EGk", sh.Parameter(0)))
+    truth = {
+        "E": 2,
+        "G": 300 if "Min" in term else 1,
+        "k": 0.03 if "Min" in term else 1e10 ** (1 if "/ k" in term else -1),
+    }
+    assert sh.fit(sh.simulate(law, truth, clean), law).params == pytest.approx(truth, rel=1e-5)

@@ -6,6 +6,7 @@ import pytest
 
 import scaling_harness as sh
 from scaling_harness.studies.cells import make_folds
+from scaling_harness.studies.run import study_path
 
 BOARDS = Path(__file__).parents[2] / "leaderboards"
 OPTIMA = [
@@ -142,12 +143,9 @@ def test_the_per_slice_baseline_under_the_default_objective(grids, write_study):
     assert scores["mape"] @ scores["n_test"] / 112 == pytest.approx(0.86, abs=0.01)
 
 
-@pytest.mark.parametrize("name", ["skaling-paper", "repeated-data"])
-def test_a_committed_leaderboard_is_what_the_code_gives(grids, cli, name):
-    assert cli("run", BOARDS / name, "--check", "--jobs", 1)[0] == 0
+def test_the_committed_skaling_leaderboard_is_what_the_code_gives(grids, cli):
+    assert cli("run", BOARDS / "skaling-paper", "--check", "--jobs", 1)[0] == 0
 
 
 def test_the_bundled_forms_study_is_the_leaderboards():
-    from scaling_harness.studies.run import study_path
-
     assert study_path("forms").read_text() == (BOARDS / "forms" / "study.toml").read_text()

@@ -10,8 +10,10 @@ from contextlib import closing, suppress
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import Client, LocalCluster
 
 import scaling_harness as sh
+from scaling_harness.studies.run import read_plan
 
 FAULTY = """
 import os
@@ -134,10 +136,6 @@ def test_check_mode_notices_a_moved_score(write_study, cli, tmp_path):
 def test_a_dask_cluster_needs_no_shared_files_and_survives_a_killed_worker(
     write_study, tmp_path, cli, monkeypatch, clean
 ):
-    from distributed import Client, LocalCluster
-
-    from scaling_harness.studies.run import read_plan
-
     with monkeypatch.context() as patch:
         patch.chdir(tmp_path)
         cli("plugins", "new", "law", "mine")

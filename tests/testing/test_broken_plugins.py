@@ -87,6 +87,7 @@ BROKEN = [
     ("least-at-the-truth", objective(shift=0.1)),
     ("gradient", objective(slope=2)),
     ("bounds", optimizer(lambda problem, rng: problem.value(problem.starts(8, rng) - 5))),
+    ("improves-on-its-starts", optimizer(lambda problem, rng: None)),
     ("budget", optimizer(never_stops)),
     (
         "repeatable",

@@ -10,9 +10,10 @@ from scaling_harness.analysis.repetition import BORROWED, knows_repetition
 from scaling_harness.analysis.rivals import plausible_fits
 from scaling_harness.analysis.summary import resampled, tails
 from scaling_harness.data.load import Table
+from scaling_harness.data.numbers import amount
 from scaling_harness.errors import HarnessError, NotApplicable
 from scaling_harness.fitting.fit import Fit
-from scaling_harness.fitting.trust import design_line
+from scaling_harness.fitting.trust import on_one_line
 
 SLACK = 1.01
 FLOPS = (1e6, 1e40)  # the budgets searched for a target loss
@@ -43,10 +44,10 @@ class Allocation(Choice):
 
 
 def check_allocatable(fit: Fit) -> None:
-    if not {"N", "D"} <= set(fit.runs.columns) or design_line(fit.runs):
+    if reason := on_one_line(fit.runs):
         raise NotApplicable(
-            "N and D cannot be told apart in these runs, which lie on one line in N and D (such as "
-            "one ratio D/N), so no budget can be split. Add runs off it: `plan` suggests which."
+            f"N and D cannot be told apart, so no budget can be split: {reason}. "
+            "Add runs at other sizes and ratios: `plan` suggests which."
         )
     if not {"N", "D"} <= set(fit.law.inputs) <= set("NDUC"):
         raise NotApplicable(f"Splitting a budget needs a law in N and D alone, not {fit.law.name}.")
@@ -64,9 +65,10 @@ def allocate(
     """The best N and D for a budget of 6ND + 2N inference_tokens, or the cheapest for a loss."""
     if (flops is None) == (target_loss is None):
         raise HarnessError("Give either a budget (--flops) or a loss to reach (--target-loss).")
-    amounts = [flops, target_loss, unique_tokens, inference_tokens or None]
-    if not all(amount is None or 0 < amount < np.inf for amount in amounts):
-        raise HarnessError("A budget, a target loss and a count of tokens must be positive.")
+    flops = None if flops is None else amount(flops, "The budget")
+    target_loss = None if target_loss is None else amount(target_loss, "The target loss")
+    unique_tokens = None if unique_tokens is None else amount(unique_tokens, "unique_tokens")
+    inference_tokens = inference_tokens and amount(inference_tokens, "inference_tokens")
     quantiles = tails(level)
     predictor = runs if isinstance(runs, Forecast) else forecast(runs)
     fit = predictor.fit

@@ -18,8 +18,10 @@ from scaling_harness.analysis.surface import Derivatives, Surface
 from scaling_harness.contracts.law import Law
 from scaling_harness.contracts.registry import DEFAULT_OBJECTIVE, registry
 from scaling_harness.data.load import Table, load_grid
+from scaling_harness.data.numbers import amount
 from scaling_harness.errors import FitFailed, NotApplicable
 from scaling_harness.fitting.fit import Fit, fit_runs, training_runs
+from scaling_harness.fitting.trust import on_one_line
 
 MIN_SMOOTHED = 16
 BEYOND = 100  # the default budget, in multiples of the costliest run
@@ -56,9 +58,11 @@ def diagnose(
     grid = load_grid(runs)
     every = training_runs(grid)
     single = every.take(~every.repeated())
+    if reason := on_one_line(single):
+        raise NotApplicable(f"A diagnosis needs runs that vary in N and in D, and {reason}.")
     fit = fit_runs(single, grid.about, law, objective, seed=seed, known=registry(plugins))
     check_allocatable(fit)
-    flops = flops or BEYOND * single.cost().max()
+    flops = BEYOND * single.cost().max() if flops is None else amount(flops, "The budget")
     budgets = np.geomspace(np.quantile(single.cost(), 0.15), np.quantile(single.cost(), 0.95), 14)
     surface, derivatives, optima = Surface.of(single), {}, {}
     if len(surface.z) >= MIN_SMOOTHED:

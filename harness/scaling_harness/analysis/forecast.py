@@ -19,12 +19,14 @@ from scaling_harness.contracts.registry import DEFAULT_OBJECTIVE, DEFAULT_OPTIMI
 from scaling_harness.contracts.runs import Array, Runs
 from scaling_harness.data.grid import About
 from scaling_harness.data.load import Table, load_grid
-from scaling_harness.errors import FitFailed, HarnessError, NotApplicable
+from scaling_harness.errors import FitFailed, HarnessError
 from scaling_harness.fitting.defaults import FORECASTER, default_law
 from scaling_harness.fitting.fit import Fit, fit, fit_runs, training_runs
-from scaling_harness.fitting.trust import design_line
+from scaling_harness.fitting.trust import THIN, design_line, on_one_line, two_levels
 
-OFF_LINE = 0.15  # in ln, how far from a one-line design a prediction may stray
+OFF_LINE = 0.3  # in ln, how far from a one-line design a point may lie: about 1.5 times its D/N
+STEEPEST = 0.05  # how fast ln loss may change across such a line, where no run can tell
+UNSEEN_CURVE = 0.01  # per unit of distance, where an input has only two values
 MIN_BACKTESTED = 10
 
 
@@ -37,19 +39,16 @@ class Forecast:
     def predict(self, *, level: float = 0.9, **inputs: ArrayLike) -> pd.DataFrame:
         """`loss`, `low` and `high` for each point. With no spare runs the interval is NaN."""
         fit, given = self.fit, self.fit.inputs(inputs)
-        self._check_supported(given)
+        doubt = intervals.doubt(fit, self._second_opinion, given)
+        blind = self._blind(given, doubt.distance)
         loss = loss_with_cap(fit, fit.params, given)
         if not np.all((loss > 0) & (loss < np.inf)):
             raise FitFailed(f"{fit.law.name} predicts no positive loss there. Choose another law.")
-        scale = self._widths.scale(intervals.scatter(fit), intervals.distance(fit, given))
-        factor = np.exp(
-            intervals.quantile(level) * intervals.stretch(self._widths, self._trials) * scale
-        )
-        # A named law may be the wrong form, so its interval reaches to the forecaster's too.
-        low, high = loss / factor, loss * factor
-        if self._second_opinion and {"N", "D"} <= given.keys():
-            other = loss_with_cap(self._second_opinion, self._second_opinion.params, given)
-            low, high = np.minimum(low, other / factor), np.maximum(high, other * factor)
+        scale = self._widths.scale(doubt) * intervals.stretch(self._widths, self._trials)
+        factor = np.exp(intervals.quantile(level) * np.hypot(scale, blind))
+        # A named law may be the wrong form, so its interval reaches over the forecaster's too.
+        other = loss if fit.law.name == FORECASTER else loss * np.exp(doubt.dissent)
+        low, high = np.minimum(loss, other) / factor, np.maximum(loss, other) * factor
         columns = np.broadcast_arrays(loss, low, high, *given.values())[:3]
         return pd.DataFrame(dict(zip(("loss", "low", "high"), map(np.ravel, columns), strict=True)))
 
@@ -78,32 +77,22 @@ class Forecast:
 
     @cached_property
     def _second_opinion(self) -> Fit | None:
-        own = self.fit.law
-        if own.name == FORECASTER or not set(own.inputs) <= set("NDUC"):
-            return None
-        if default_law(self.fit.runs, forecasting=True) != FORECASTER:
-            return None
-        try:
-            return self.fit.with_law(FORECASTER)
-        except (NotApplicable, FitFailed):
-            return None
+        return intervals.second_opinion(self.fit)
 
-    def _check_supported(self, given: Mapping[str, Array]) -> None:
+    def _blind(self, given: Mapping[str, Array], distance: Array) -> Array:
+        """The error in ln loss from directions that the design does not explore."""
         runs = self.fit.runs
+        blind = UNSEEN_CURVE * distance * bool(two_levels(runs))
         if not all(name in runs and name in given for name in "ND"):
-            return
-        if line := design_line(runs):
-            centre, normal = line
-            offset = normal[0] * (np.log(given["N"]) - centre[0]) + normal[1] * (
-                np.log(given["D"]) - centre[1]
+            return blind
+        (x, y), (across_x, across_y), spread = design_line(runs)
+        offset = np.abs(across_x * (np.log(given["N"]) - x) + across_y * (np.log(given["D"]) - y))
+        if np.any(offset > OFF_LINE) and (reason := on_one_line(runs)):
+            raise HarnessError(
+                f"N and D cannot be told apart: {reason}. So only runs like those can be "
+                "predicted. Add others: `plan` suggests which."
             )
-            if np.any(np.abs(offset) > OFF_LINE):
-                raise HarnessError(
-                    "The runs lie on one line in N and D (D/N is "
-                    f"{np.exp(centre[1] - centre[0]):.3g} "
-                    "at their centre), so N and D cannot be told apart, and only points on that "
-                    "line can be predicted. Add runs off it: `plan` suggests which."
-                )
+        return np.asarray(np.hypot(blind, STEEPEST * offset * (THIN / max(spread, THIN)) ** 2))
 
 
 def _best_on_repeats(runs: Runs, about: About, seed: int) -> str | None:

@@ -11,6 +11,7 @@ import numpy as np
 from scaling_harness.analysis.summary import spare_runs, tails
 from scaling_harness.contracts.runs import Array, Runs
 from scaling_harness.errors import FitFailed, NotApplicable
+from scaling_harness.fitting.defaults import FORECASTER, default_law
 from scaling_harness.fitting.fit import Fit
 
 LEARNED = Path(__file__).with_suffix(".json")
@@ -21,19 +22,27 @@ OWN_WEIGHT = 0.5  # of a table's own backtests, against the catalogue's
 
 
 @dataclass(frozen=True)
-class Widths:
-    """The error in ln loss is Student's t with 4 degrees of freedom, times a scale.
+class Doubt:
+    """What is known beforehand about some predictions, each in units of ln."""
 
-    scale^2 = (noise * scatter)^2 + (drift * distance * (scatter/USUAL_SCATTER)^power)^2
-    """
+    scatter: float  # of the fit about its own runs
+    distance: Array  # to the nearest run
+    dissent: Array  # a second law's prediction, less this one's
+
+
+@dataclass(frozen=True)
+class Widths:
+    """The error in ln loss is Student's t with 4 degrees of freedom, times a scale."""
 
     noise: float
     drift: float
     power: float
+    dissent: float
 
-    def scale(self, scatter: float, distance: Array) -> Array:
-        drift = self.drift * (scatter / USUAL_SCATTER) ** self.power
-        return np.asarray(np.hypot(self.noise * scatter, drift * distance) + 1e-12)
+    def scale(self, doubt: Doubt) -> Array:
+        drift = self.drift * (doubt.scatter / USUAL_SCATTER) ** self.power * doubt.distance
+        squares = (self.noise * doubt.scatter) ** 2 + drift**2 + (self.dissent * doubt.dissent) ** 2
+        return np.asarray(np.sqrt(squares) + 1e-12)
 
 
 @cache
@@ -57,8 +66,7 @@ def quantile(level: float) -> float:
 class Trial:
     """A fit's errors on runs that it never saw, with what was known beforehand."""
 
-    scatter: float
-    distance: Array
+    doubt: Doubt
     error: Array  # ln(observed/predicted)
     cost: Array
     trained_to: float  # the cost of its costliest training run
@@ -90,13 +98,36 @@ def distance(fit: Fit, inputs: Mapping[str, Array]) -> Array:
     return np.asarray(np.sqrt(np.concatenate(squares).clip(0)).reshape(shape))
 
 
-def trial(fit: Fit, test: Runs) -> Trial:
+def second_opinion(fit: Fit) -> Fit | None:
+    """The forecaster on the same runs; or, for the forecaster itself, skaling with no prior."""
+    if not set(fit.law.inputs) <= set("NDUC") or default_law(fit.runs, True) != FORECASTER:
+        return None
+    try:
+        return fit.with_law("skaling" if fit.law.name == FORECASTER else FORECASTER)
+    except (NotApplicable, FitFailed):
+        return None
+
+
+def log_ratios(numerator: Array, denominator: Array) -> Array:
+    """A prediction that is no positive number counts as off by a factor of e."""
     with np.errstate(all="ignore"):
-        error = np.log(test["loss"] / fit.law.predict(fit.params, test.columns))
-    # A prediction that is no positive number counts as off by a factor of e.
-    error = np.nan_to_num(error, nan=1).clip(-1, 1)
+        return np.asarray(np.nan_to_num(np.log(numerator / denominator), nan=1).clip(-1, 1))
+
+
+def doubt(fit: Fit, other: Fit | None, inputs: Mapping[str, Array]) -> Doubt:
+    far = distance(fit, inputs)
+    if other is None or not {"N", "D"} <= inputs.keys():
+        return Doubt(scatter(fit), far, np.zeros_like(far))
+    dissent = log_ratios(
+        other.law.predict(other.params, inputs), fit.law.predict(fit.params, inputs)
+    )
+    return Doubt(scatter(fit), far, dissent)
+
+
+def trial(fit: Fit, test: Runs) -> Trial:
+    error = log_ratios(test["loss"], fit.law.predict(fit.params, test.columns))
     return Trial(
-        scatter(fit), distance(fit, test.columns), error, test.cost(), fit.runs.cost().max()
+        doubt(fit, second_opinion(fit), test.columns), error, test.cost(), fit.runs.cost().max()
     )
 
 
@@ -120,7 +151,7 @@ def backtests(fit: Fit) -> list[Trial]:
 def stretch(widths: Widths, trials: list[Trial], known_to: float = np.inf) -> float:
     """The factor on the scale that backtests call for, using only runs up to some cost."""
     sizes = [
-        np.abs(t.error / widths.scale(t.scatter, t.distance))[t.cost <= known_to].mean()
+        np.abs(t.error / widths.scale(t.doubt))[t.cost <= known_to].mean()
         for t in trials
         if t.trained_to < known_to
     ]
@@ -132,9 +163,7 @@ def own_coverage(widths: Widths, trials: list[Trial], level: float) -> tuple[flo
     """The share of backtest predictions inside the intervals that they had then, and how many."""
     inside = [
         np.abs(t.error)
-        <= quantile(level)
-        * stretch(widths, trials, t.trained_to)
-        * widths.scale(t.scatter, t.distance)
+        <= quantile(level) * stretch(widths, trials, t.trained_to) * widths.scale(t.doubt)
         for t in trials
     ]
     every = np.concatenate(inside) if inside else np.empty(0)

@@ -21,6 +21,7 @@ class PerRun:
         self.runs = runs.assign(
             error=(100 * (runs["predicted"] / runs["loss"] - 1).abs()).clip(upper=WORST)
         )
+        self.missing = rows[(rows["status"] == "ok") & ~rows.index.isin(runs["row"].unique())]
         self._tables: dict[str, tuple[pd.MultiIndex, pd.DataFrame]] = {}
 
     def _table(self, factor: str) -> tuple[pd.MultiIndex, pd.DataFrame]:
@@ -64,7 +65,7 @@ class PerRun:
         position = y.index.get_indexer(settings)[pair["setting"]]
         pair, position = pair[position >= 0], position[position >= 0]
         training, training_freedom = self._training_variance(y)
-        if pair.empty or not training_freedom:
+        if pair.empty or not training_freedom or self.missing[factor].isin(y.columns).any():
             return np.nan, 0
         # Each run's part in the difference of ln(mean error), summed over every fold and region
         # that tests it, and then over its cluster.

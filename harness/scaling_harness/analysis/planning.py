@@ -8,6 +8,7 @@ import pandas as pd
 from scaling_harness.analysis.rivals import plausible_fits
 from scaling_harness.contracts.runs import Array, Runs
 from scaling_harness.data.load import Table, load_grid
+from scaling_harness.data.numbers import amount
 from scaling_harness.errors import HarnessError, NotApplicable
 from scaling_harness.fitting.defaults import default_law
 from scaling_harness.fitting.fit import Fit, fit, training_runs
@@ -36,7 +37,7 @@ class Plan:
 
 def plan(runs: Table | Fit, flops: float, target_flops: float, *, seed: int = 0) -> Plan:
     """The runs, within a budget, that most reduce the uncertainty of the loss at the target."""
-    _check(flops, target_flops)
+    flops, target_flops = amount(flops, "The budget"), amount(target_flops, "The target")
     if isinstance(runs, Fit):
         done, fits = runs.runs, [runs]
     else:
@@ -45,13 +46,13 @@ def plan(runs: Table | Fit, flops: float, target_flops: float, *, seed: int = 0)
         if default_law(done, forecasting=True) == "forecaster":
             fits = [fit(grid, "forecaster", seed=seed)]
     if "N" not in done or "D" not in done:
-        raise NotApplicable("Planning needs the runs' N and D.")
+        raise NotApplicable("Planning needs the runs' N and D. Name their columns with --column.")
     fits = [*fits, *(other for one in fits for other in plausible_fits(one))]
     ratios = np.geomspace(*RATIOS, 7)
-    costs = np.geomspace(min(done.cost().min(), flops / 500), LARGEST * flops, 32)
+    costs = np.geomspace(min(done.cost().min(), flops / 30), LARGEST * flops, 32)
     C, R = (a.ravel() for a in np.meshgrid(costs, ratios))
     candidates = np.column_stack([np.sqrt(C / 6 / R), np.sqrt(C / 6 * R)])
-    candidates = candidates[candidates[:, 0] >= done["N"].min() / 4]
+    candidates = candidates[candidates[:, 0] >= done["N"].min() / 2]
     if not len(candidates):
         raise HarnessError(f"{flops:.3g} FLOPs buy no run of a size like those in the table.")
     chosen, narrowing = choose(done, candidates, target_flops, flops, fits)
@@ -71,7 +72,7 @@ def choose(
     targets = np.column_stack([size, target_flops / 6 / size])
     cells = np.unique(np.column_stack([done["N"], done["D"]]), axis=0)
     cells = cells[np.argsort(-cells.prod(axis=1))][:: -(-len(cells) // CONDITIONED)]
-    prior = _covariance(np.vstack([targets, candidates, cells]), fits)
+    prior = _covariance(np.vstack([targets, candidates, cells]), np.log(cells).mean(axis=0), fits)
     new, aims = len(targets) + len(candidates), len(targets)
     seen = prior[new:, new:] + NOISE**2 * np.eye(len(cells))
     start = prior[:new, :new] - prior[:new, new:] @ np.linalg.solve(seen, prior[new:, :new])
@@ -81,6 +82,8 @@ def choose(
         | (ratio < RATIOS[0] / 1.001)
         | (ratio > RATIOS[1] * 1.001)
     )
+
+    price = cost + budget / MAX_RUNS  # a run also uses up one of the places in the plan
 
     def greedy(thrift: float) -> tuple[list[int], float]:
         covariance, chosen, left = start, list[int](), budget * (1 + 1e-9)
@@ -94,7 +97,7 @@ def choose(
             gain[chosen] = gain[unfit] = 0
             if not gain.any():
                 break
-            chosen.append(best := int((gain / cost**thrift).argmax()))
+            chosen.append(best := int((gain / price**thrift).argmax()))
             column = covariance[aims + best]
             covariance = covariance - np.outer(column, column) / (column[aims + best] + NOISE**2)
             left -= cost[best]
@@ -105,9 +108,9 @@ def choose(
     return min((greedy(thrift) for thrift in (0, 0.25, 0.5, 0.75, 1)), key=lambda found: found[1])
 
 
-def _covariance(points: Array, fits: list[Fit]) -> Array:
+def _covariance(points: Array, centre: Array, fits: list[Fit]) -> Array:
     logs = np.log(points)
-    x, y = (logs - logs.mean(axis=0)).T
+    x, y = (logs - centre).T
     features = [
         LEVEL + 0 * x,
         SLOPE * x,
@@ -128,7 +131,7 @@ def first_ladders(flops: float, target_flops: float) -> dict[str, pd.DataFrame]:
 
     Sizes and budgets double, and D/N is 20 on the diagonal. No run exceeds a tenth of the target.
     """
-    _check(flops, target_flops)
+    flops, target_flops = amount(flops, "The budget"), amount(target_flops, "The target")
     ladders = {}
     for shape, side, edge in (("full", 5, 5), ("l-shape", 7, 2)):
         i, j = np.nonzero(np.minimum(*np.indices((side, side))) < edge)
@@ -137,11 +140,6 @@ def first_ladders(flops: float, target_flops: float) -> dict[str, pd.DataFrame]:
         scale = np.sqrt(min(flops / cost.sum(), target_flops / 10 / cost.max()))
         ladders[shape] = _frame(N * scale, D * scale)
     return ladders
-
-
-def _check(flops: float, target_flops: float) -> None:
-    if not (0 < flops < np.inf and 0 < target_flops < np.inf):
-        raise HarnessError("The budget and the target must be positive numbers of FLOPs.")
 
 
 def _frame(N: Array, D: Array) -> pd.DataFrame:

@@ -38,8 +38,9 @@ def loss_with_cap(fit: Fit, params: Mapping[str, Any], inputs: Mapping[str, Arra
         size = np.exp((low + high) / 2)
         grow = single_epoch(size * step, U) < single_epoch(size, U * step)
         low, high = np.where(grow, np.log(size), low), np.where(grow, high, np.log(size))
-    # Excess size is discounted in step with repetition, so that one epoch is the fit itself.
+    # Excess size is discounted only where data repeats, so that one epoch is the fit itself.
     suited = np.minimum(N, size)
     discounted = suited * (1 - R_N * np.expm1(-(N / suited - 1) / R_N))
-    onset = np.minimum(D / U - 1, 1)
-    return single_epoch(N + onset * (discounted - N), U * (1 - R_D * np.expm1(-(D / U - 1) / R_D)))
+    return single_epoch(
+        np.where(D > U, discounted, N), U * (1 - R_D * np.expm1(-(D / U - 1) / R_D))
+    )

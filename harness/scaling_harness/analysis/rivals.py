@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from scaling_harness.analysis.intervals import trial
+from scaling_harness.analysis.intervals import log_ratios
 from scaling_harness.analysis.summary import spare_runs
 from scaling_harness.contracts.runs import Runs
 from scaling_harness.errors import FitFailed, NotApplicable
@@ -26,7 +26,8 @@ def backtest_errors(
     for law in dict.fromkeys(laws):
         with suppress(NotApplicable, FitFailed):
             if spare_runs(earlier := fit(law, runs.take(cheap))) > 0:
-                errors[law] = float(np.abs(trial(earlier, runs.take(~cheap)).error).mean())
+                predicted = earlier.law.predict(earlier.params, runs.take(~cheap).columns)
+                errors[law] = float(np.abs(log_ratios(predicted, runs["loss"][~cheap])).mean())
     return errors
 
 

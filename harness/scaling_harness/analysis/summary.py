@@ -49,7 +49,8 @@ def summarise(fit: Fit, resamples: int | None = None, level: float = 0.9) -> Sum
     quantiles = list(tails(level))
     draws = resampled(fit, resamples)
     good = draws.dropna()
-    ends = good.quantile(quantiles).to_dict("list") if len(good) > 1 else {}
+    determined = good.drop(columns=list(fit.solution.undetermined))
+    ends = determined.quantile(quantiles).to_dict("list") if len(good) > 1 else {}
     relative = fit.law.predict(fit.params, fit.runs.columns) / fit.runs["loss"] - 1
     intervals = {str(name): (low, high) for name, (low, high) in ends.items()}
     return Summary(

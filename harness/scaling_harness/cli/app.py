@@ -4,12 +4,15 @@ import importlib
 import os
 import pkgutil
 import sys
+from contextlib import nullcontext
+from traceback import walk_tb
 from typing import Annotated
 
 import typer
 
 from scaling_harness.cli import commands
-from scaling_harness.errors import HarnessError
+from scaling_harness.cli.output import note, only_json_on_stdout
+from scaling_harness.errors import HarnessError, describe
 
 app = typer.Typer(
     help="Fit, compare and extrapolate neural scaling laws.",
@@ -43,10 +46,20 @@ def _root(
 def main(arguments: list[str] | None = None) -> None:
     # The matrices are tiny, so BLAS threads only cost time. This must precede NumPy's import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    as_json = "--json" in (sys.argv if arguments is None else arguments)
     try:
-        app(arguments, prog_name="scaling-harness")
+        with only_json_on_stdout() if as_json else nullcontext():
+            app(arguments, prog_name="scaling-harness")
     except HarnessError as error:
-        from scaling_harness.cli.output import note
-
         note(f"Error: {error}")
+        sys.exit(2)
+    except Exception as error:
+        # A fault in a user's plugin file is bad input. Anything else is ours, and must show.
+        places = [
+            (f, line) for f, line in walk_tb(error.__traceback__) if "__source__" in f.f_globals
+        ]
+        if not places:
+            raise
+        frame, line = places[-1]
+        note(f"Error: the plugin {frame.f_code.co_filename}, line {line}, raised {describe(error)}")
         sys.exit(2)

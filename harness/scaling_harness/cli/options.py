@@ -25,7 +25,8 @@ Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Fit on the workers of this Dask scheduler.")
 ]
 Out = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Write README.md, report.html and figures here.")
+    Path | None,
+    typer.Option(metavar="DIR", help="Write the report here, replacing an earlier one."),
 ]
 ForecastLaw = Annotated[
     str | None,

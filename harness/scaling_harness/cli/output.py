@@ -4,10 +4,13 @@ import json
 import math
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
+from typing import Any, TextIO
 
 from scaling_harness.reports.console import printable
+
+_results: ContextVar[TextIO] = ContextVar("results")
 
 
 def note(text: str) -> None:
@@ -16,7 +19,18 @@ def note(text: str) -> None:
 
 def print_json(result: Any) -> None:
     """Print strict JSON: NumPy values become plain ones, and NaN and infinity become null."""
-    print(json.dumps(_plain(result), indent=2, allow_nan=False))
+    print(json.dumps(_plain(result), indent=2, allow_nan=False), file=_results.get(sys.stdout))
+
+
+@contextmanager
+def only_json_on_stdout() -> Iterator[None]:
+    """Whatever else is printed, by a plugin for instance, goes to stderr."""
+    token = _results.set(sys.stdout)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        _results.reset(token)
 
 
 def _plain(value: Any) -> Any:

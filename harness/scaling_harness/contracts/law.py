@@ -78,15 +78,16 @@ def floor(start: tuple[float, float] = (0.0, 0.9), **more: Any) -> Parameter:
 class Solve(Protocol):
     """Fits a law to some runs with the cell's optimizer and, unless given one, its objective.
 
+    A spec may name any installed plugin.
     `warn=False` drops the warnings of a fit that is only a step on the way.
     """
 
     def __call__(
         self,
-        law: "Law",
+        law: "Law | str",
         rows: Runs,
         fixed: Mapping[str, float] | None = None,
-        objective: "Objective | None" = None,
+        objective: "Objective | str | None" = None,
         warn: bool = True,
     ) -> "Solution": ...
 
@@ -133,6 +134,8 @@ class Law:
             return "the formula must be an expression in symbols from sh.symbols(...)."
         if isinstance(self.inputs, str) or isinstance(self.decreasing_in, str):
             return 'inputs and decreasing_in are tuples of names, such as ("N", "D").'
+        if "loss" in self.inputs:
+            return "the loss cannot be an input."
         if len(self.parameters) > MAX_PARAMETERS:
             return f"a law may have at most {MAX_PARAMETERS} parameters."
         scales = {L0.name, *(scale(column).name for column in self.inputs)}
@@ -141,6 +144,8 @@ class Law:
                 return f'write the parameter {name} as "{name}": sh.Parameter(low, high).'
             if name in scales or name in self.inputs:
                 return f"{name} names an input or its scale. Call the parameter something else."
+            if None in (parameter.low, parameter.high):
+                return f"{name} has None for a bound. Leave the bound out, or use math.inf."
             if not parameter.low < parameter.high:
                 return f"the bounds of {name} must be in rising order."
             used = names_in(parameter.unit) | names_in(parameter.offset)
@@ -153,6 +158,8 @@ class Law:
         if self.formula is None:
             return None
         used = names_in(self.formula)
+        if reserved := used & scales:
+            return f"{min(reserved)} is a scale, for units alone. Call a parameter something else."
         if unknown := used - set(self.inputs) - set(self.parameters):
             return (
                 f"its formula uses the undeclared symbol {', '.join(sorted(unknown))}. "

@@ -32,6 +32,13 @@ KINDS: dict[Kind, type] = {
     "split": Split,
 }
 HOOKS: dict[str, Kind] = {f"scaling_{kind}s": kind for kind in KINDS}
+HINTS = {
+    "loop of ufunc": "In a formula, take exp, log and sqrt from sympy, not from NumPy.",
+    "Cannot convert expression to float": "In a formula, use sympy's functions, not math's.",
+    "truth value of Relational": "In a formula, use sympy.Min, sympy.Max or sympy.Piecewise.",
+    "operand type(s) for ^": "Write a power with **.",
+    "No module named": "A plugin can import installed packages, but not the files beside it.",
+}
 DEFAULT_OBJECTIVE = "log-huber"
 DEFAULT_OPTIMIZER = "levenberg-marquardt"
 
@@ -138,7 +145,9 @@ class Registry:
         except (Exception, SystemExit) as error:
             frames = [f for f in extract_tb(error.__traceback__) if f.filename == origin]
             where = f"{origin}, line {frames[-1].lineno}" if frames else origin
-            raise PluginError(f"Cannot load the plugin {where}: {describe(error)}") from error
+            cause = describe(error)
+            hints = [f". {hint}" for sign, hint in HINTS.items() if sign in cause]
+            raise PluginError(f"Cannot load the plugin {where}: {cause}{''.join(hints)}") from error
         for kind, plugin in offered:
             entry = self.entries[kind].setdefault(plugin.name, Entry(plugin, origin, module))
             if entry.plugin is not plugin:

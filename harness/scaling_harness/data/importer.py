@@ -3,17 +3,16 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from scaling_harness.data import mapping, repeats
-from scaling_harness.data.columns import NUMERIC, Choice, Table, choose_columns
+from scaling_harness.data.cells import NUMERIC, Choice, Table
+from scaling_harness.data.columns import check_units, choose_columns
 from scaling_harness.data.divergence import diverged
 from scaling_harness.data.grid import FLAGS, QUANTITIES, About, Grid
 from scaling_harness.data.names import read_name
-from scaling_harness.data.tables import read_table
 from scaling_harness.errors import HarnessError, suggestion
 
 UNFINISHED = (
@@ -50,8 +49,9 @@ def import_table(name: str, cells: pd.DataFrame, reading: Reading, origin: str =
     job.leave_out_unwanted()
     job.leave_out_unreadable()
     job.derive()
-    if origin:
-        _check_units(job.runs, job.chosen)
+    # A program that hands over N and D by those names may use any units that it likes.
+    if origin or not {"N", "D"} <= set(cells.columns):
+        check_units(job.runs, job.chosen)
     job.leave_out_repeats()
     return Grid(
         name, job.finished(), About(origin=(origin,) if origin else (), notes=tuple(job.notes))
@@ -62,8 +62,9 @@ class _Import:
     def __init__(self, table: Table, reading: Reading) -> None:
         self.table, self.reading = table, reading
         self.chosen = choose_columns(table, reading.columns)
-        if "run" not in self.chosen and table.named("run"):
-            self.chosen["run"] = Choice(table.named("run")[0])
+        names = [Choice(c) for c in table.named("run") if Choice(c) not in self.chosen.values()]
+        if names:
+            self.chosen.setdefault("run", names[0])
         self.used = {choice.column for choice in self.chosen.values()}
         self.runs = pd.DataFrame({role: self._read(role, c) for role, c in self.chosen.items()})
         self.notes = ["Columns: " + ", ".join(map(self._described, self.chosen)) + "."]
@@ -81,7 +82,11 @@ class _Import:
         choice, name = self.chosen[role], read_name(self.chosen[role].column)
         factor = choice.factor or (name.factor if role in ("N", "D", "U", "C", "N_other") else 1)
         how = "ln " if role == "loss" and name.is_perplexity else ""
-        return f"{role} = {how}'{choice.column}'" + (f" x {factor:g}" if factor != 1 else "")
+        return (
+            f"{role} = {how}'{choice.column}'"
+            + (f" x {factor:g}" if factor != 1 else "")
+            + "".join(f" x '{column}'" for column in choice.times)
+        )
 
     def leave_out(self, unwanted: "pd.Series[bool]", why: str) -> None:
         if not unwanted.any():
@@ -114,6 +119,15 @@ class _Import:
             self.leave_out(self.runs.index.to_series().isin(summaries), "a summary")
 
     def leave_out_unreadable(self) -> None:
+        if "D" in self.runs:  # then a blank, or a counter that starts at zero, means one epoch
+            for role, one_epoch in (("epochs", 1.0), ("U", self.runs["D"])):
+                if role in self.runs:
+                    blank = self.table.text(self.chosen[role].column)[self.runs.index].isin(
+                        ["", "-"]
+                    )
+                    self.runs[role] = self.runs[role].mask(
+                        blank | (self.runs[role] == 0), one_epoch
+                    )
         needed = [role for role in ("N", "D", "U", "epochs", "loss") if role in self.runs]
         if "C" in self.runs and not {"N", "D"} <= set(needed):
             needed.append("C")
@@ -137,7 +151,17 @@ class _Import:
         elif "C" in runs and ("N" in runs or "D" in runs):
             self.notes.append("D = C/6N." if "N" in runs else "N = C/6D.")
             self.runs = mapping.with_derived(runs)
+        elif absent := [role for role in "ND" if role not in runs and "C" not in runs]:
+            self.notes.append(
+                f"No column was found for {absent[0]}. If there is one, use --column "
+                f"{absent[0]}=NAME."
+            )
         runs = self.runs
+        if len(runs) > 2 and runs["loss"].nunique() == 1:
+            raise HarnessError(
+                f"'{self.chosen['loss'].column}' never changes. Name the loss with --column "
+                "loss=NAME."
+            )
         if "epochs" in runs and "D" in runs and "U" not in runs and (runs["epochs"] > 1).any():
             runs["U"] = runs["D"] / runs["epochs"].clip(lower=1)
             self.notes.append("U = D/epochs.")
@@ -176,7 +200,7 @@ class _Import:
                 self.notes.append("Each value of 'group' is a grid of its own.")
         shared = self.runs.duplicated(repeats.cell_of(self.runs)).any()
         if keep != "all":
-            repeats.check_one_corpus(self.runs.index, table, self.used)
+            repeats.check_one_corpus(self.runs, table, self.used)
             self.leave_out(~repeats.last_checkpoints(self.runs, table, keep), "earlier checkpoints")
         if keep != "all" and shared:
             self.leave_out(repeats.copies(self.runs, table), "copies of earlier rows")
@@ -221,51 +245,3 @@ class _Import:
             self.notes.append(f"{runs['far'].sum()} runs are marked far: tested, and never fitted.")
         leading = [name for name in QUANTITIES if name in runs]
         return runs[leading + [c for c in runs.columns if c not in leading]].assign(row=runs.index)
-
-
-def read_inputs(path: Path, needed: Sequence[str]) -> pd.DataFrame:
-    """A table of runs to predict, which has no loss. Every row must be readable."""
-    try:
-        table = Table(read_table(path, set(needed)))
-        chosen = choose_columns(table, {}, needs_loss=False)
-        columns = {
-            r: table.quantity(r, c)
-            for r, c in chosen.items()
-            if r in ("N", "D", "U", "C", "epochs")
-        }
-        columns |= {
-            name: table.numbers(table.find(name), small=True)
-            for name in needed
-            if name not in QUANTITIES
-        }
-        for name, values in columns.items():
-            bad = ~np.isfinite(values) | ((values <= 0) & (name in chosen))
-            if bad.any():
-                raise HarnessError(
-                    f"row {values.index[bad][0]} has no usable {name}. Correct or remove it."
-                )
-        inputs = pd.DataFrame(columns)
-        _check_units(mapping.with_derived(inputs), chosen, "its header, as in 'params (M)'")
-    except HarnessError as error:
-        raise HarnessError(f"{path}: {error}") from error
-    if "epochs" in inputs and "D" in inputs and "U" not in inputs:
-        inputs["U"] = inputs["D"] / inputs["epochs"]
-    if table.named("run"):
-        inputs.insert(0, "run", table.text(table.named("run")[0]))
-    return inputs.drop(columns="epochs", errors="ignore").reset_index(drop=True)
-
-
-def _check_units(runs: pd.DataFrame, chosen: Mapping[str, Choice], remedy: str = "") -> None:
-    """A count kept in millions fits as well as any, and then makes every forecast wrong."""
-    if not {"N", "D"} <= set(runs):
-        return
-    N, D = runs["N"].median(), runs["D"].median()
-    role = "N" if N < 3e3 else "D" if D < 3e3 or D < N / 1e3 else None
-    named = role if role in chosen else "C"
-    if role and named and chosen[named].factor is None:
-        column = chosen[named].column
-        remedy = remedy or f'--column "{named}={column}*1e6", or *1 for a plain count'
-        raise HarnessError(
-            f"{role} is typically {runs[role].median():.3g}, so '{column}' seems to be in some "
-            f"unit. State it with {remedy}."
-        )

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from scaling_harness.data import columns as table_columns
+from scaling_harness.data import cells
 from scaling_harness.data.catalogue import catalogue, open_entry
+from scaling_harness.data.columns import given_choice
 from scaling_harness.data.grid import Grid
 from scaling_harness.data.importer import Reading, import_table
 from scaling_harness.data.parquet import is_parquet
@@ -48,8 +49,13 @@ def load_grid(
         path = Path(runs).expanduser()
         if is_parquet(path) and (saved := Grid.open(path)):
             return _adjusted(saved, reading)
-        named = {text.rpartition("*")[0] or text for text in reading.columns.values()}
-        return import_table(path.stem, read_table(path, named, sheet), reading, path.name)
+        named = {name for text in reading.columns.values() for name in str(text).split("*")}
+        return import_table(
+            path.stem,
+            read_table(path, named, None if sheet is None else str(sheet)),
+            reading,
+            path.name,
+        )
     except HarnessError as error:
         where = "The table" if isinstance(runs, pd.DataFrame) else str(runs)
         raise HarnessError(str(error) if where in str(error) else f"{where}: {error}") from error
@@ -67,12 +73,14 @@ def _adjusted(grid: Grid, reading: Reading) -> Grid:
     """A finished grid meets no heuristics: only what the user asks for is done."""
     if not (reading.columns or reading.where):
         return grid
-    table, notes = table_columns.Table(grid.runs), []
+    table, notes = cells.Table(grid.runs), []
     runs = grid.runs.copy()
     try:
         for role, text in reading.columns.items():
-            choice = table_columns.given_choice(table, role, text)
-            runs[role] = grid.runs[choice.column] * (choice.factor or 1)
+            choice = given_choice(table, role, str(text))
+            runs[role] = grid.runs[choice.column]
+            if choice.factor:
+                runs[role] = table.quantity(role, choice)
             if (role, choice.column) == ("N", "N_other"):
                 runs["N_other"] = grid.runs["N"]
             notes.append(f"{role} = '{text}'.")

@@ -7,44 +7,53 @@ from functools import lru_cache
 
 from scaling_harness.data.numbers import FLOP_PREFIXES, MULTIPLES
 
-_SIZE = "(params?|parameters?|parameter count|param count|model size|nparams)"
-_COUNTING = (
-    "(total|all|active|precise|exact|trainable|model|no|non|add|with|without|excl|incl"
-    "|emb|embed|embeddings?|nonembedding|nonemb)"
+_SIZE = "(params?|parameters?|model size|nparams)"
+_EMBEDDINGS = "(no|non|add|with|without|wo|excl|incl) ?emb(eds?|eddings?)?"
+_COUNTING = f"(n|total|all|active|precise|exact|trainable|model|count|{_EMBEDDINGS})"
+_TRAINED = (
+    "(total|train|training|trained|trainer|optim|throughput|data|max|target|budget|count"
+    "|seen|consumed|processed|cumulative|so|far)"
 )
-_TRAINED = "(total|train|training|trained|seen|consumed|processed|throughput|budget|count)"
-_LOSS = "(loss|cross entropy|cross entropy loss|ce|xent|nll|bpb|bpc|bits per byte|perplexity|ppl)"
+_LOSS = "(loss|cross entropy|ce|xent|nll|bpb|bpc|bits per byte|perplexity|ppl)"
+_NOT_THE_LOSS = r"(?!.*\b(std|stderr|sd|se|sem|var|scale|aux|z|router|weight|coef|balanc\w*)\b)"
 _HELD_OUT = "(val|valid|validation|eval|evaluation|test|dev|heldout|held out|holdout)"
+_EXAMPLES = f"({_TRAINED} )*(examples|samples|sequences)( {_TRAINED})*"
 
 # For each role, patterns from the most to the least telling. They match a name's lower-case words.
 ROLES: dict[str, tuple[str, ...]] = {
-    "N": (
-        f"({_COUNTING} )*(n )?{_SIZE}( {_COUNTING})*( n)?|({_COUNTING} )*n( {_COUNTING})*",
-        "size|model",
-    ),
+    "N": (f"({_COUNTING} )*({_SIZE}|n)( {_COUNTING})*", "size|model"),
     "D": (
         f"(d )?({_TRAINED} )*(input )?(tokens?|toks|ntokens)( {_TRAINED})*( d)?",
-        f"({_TRAINED} )*(examples|samples|data size|dataset size)( {_TRAINED})*",
+        f"{_EXAMPLES}|(data|dataset|train|training) size",
         "d|data",
     ),
     "U": ("unique (tokens?|data)( u)?|tokens unique|u",),
     "C": (f"(c )?({_TRAINED} )*(flops?|flos|compute)( (flops?|{_TRAINED}))*( c)?", "iso flops?|c"),
     "epochs": ("(train )?epochs?",),
     "loss": (
-        f"(.* )?{_HELD_OUT}( .*)? {_LOSS}( .*)?|{_LOSS} {_HELD_OUT}|{_HELD_OUT}(loss|ppl)",
-        f"(final |best |last |log )?{_LOSS}( final)?|l",
-        f"(?!.*train)(.* )?{_LOSS}( .*)?",
-        f"(.* )?{_LOSS}( .*)?|error|error rate",
+        f"{_NOT_THE_LOSS}((.* )?{_HELD_OUT}( .*)? {_LOSS}( .*)?|{_LOSS} "
+        f"{_HELD_OUT}|{_HELD_OUT}(loss|ppl))",
+        f"(final |best |last |log )?{_LOSS}( final| mean)?|l",
+        f"{_NOT_THE_LOSS}(.* )?{_LOSS}( .*)?|error|error rate",
     ),
-    "run": ("run|run (name|id)|(exp|experiment|job|trial)( name| id)?", "name", "id"),
+    # The later names may also be mere labels of a size.
+    "run": (
+        "(wandb )?run( name| id)?|(exp|experiment|job|trial)( name| id)?|display name",
+        "name",
+        "id",
+        "model( name| id)?",
+    ),
     "state": ("(run )?(state|status)",),
     "seed": ("(.* )?seed|rep|replicate|repeat",),
     "step": ("(.* )?(step|iter|iteration|checkpoint)",),
     "setting": (
-        "(.* )?(lr|learning rate|bs|batch|batch size|batch tokens|wd|weight decay|dropout"
-        "|beta ?[12]|warmup( .*)?|momentum)",
+        "(.* )?(lr|learning rate|warmup|weight decay|dropout|momentum)( .*)?",
+        "(.* )?(bs|batch|batch size|batch tokens|wd|beta ?[12])",
     ),
-    "corpus": ("data|dataset|corpus|data (mix|recipe|set)|mixture|tokenizer|domain|task",),
+    "corpus": (
+        "data|dataset|corpus|data (mix|recipe|set)|mixture|tokenizer|domain|task",
+        "arch|architecture|model (type|family)|family",
+    ),
 }
 _UNIT_WORDS = {"in", "of", "num", "number", "nats", "x", "config", "summary"}
 
@@ -58,6 +67,10 @@ class Name:
         """How telling the name is for this role: 0 is best, and None is no match."""
         ranks = (i for i, pattern in enumerate(ROLES[role]) if re.fullmatch(pattern, self.words))
         return next(ranks, None)
+
+    @property
+    def counts_examples(self) -> bool:
+        return bool(re.fullmatch(_EXAMPLES, self.words))
 
     @property
     def is_perplexity(self) -> bool:
@@ -81,6 +94,8 @@ def read_name(header: str) -> Name:
     for word in found:
         if flops := re.fullmatch(r"([kmgtpezy])(?:iga|era|eta|xa|etta)?flops?", word):
             factor, word = factor * FLOP_PREFIXES[flops[1]], "flops"
+        elif count := re.fullmatch(r"([kmbgt])(tokens?|params)", word):
+            factor, word = factor * MULTIPLES[count[1]], count[2]
         elif word in MULTIPLES and len(found) > 1:
             factor *= MULTIPLES[word]
             continue

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from numbers import Real
 
 from scaling_harness.errors import HarnessError
 
@@ -88,3 +89,10 @@ def parse_count(text: str, name: str) -> float:
     if not 0 < value < math.inf:
         raise HarnessError(f"{name}: '{text}' is not a positive number such as 70B, 1.4T or 1e24.")
     return value
+
+
+def amount(value: object, name: str) -> float:
+    """One positive number from a program, which may also be typed as on the command line."""
+    if isinstance(value, Real) and 0 < float(value) < math.inf:
+        return float(value)
+    return parse_count(str(value), name)

@@ -5,7 +5,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from scaling_harness.data.columns import Table
+from scaling_harness.data.cells import Table
+from scaling_harness.data.names import read_name
 from scaling_harness.errors import HarnessError
 
 Keep = Literal["auto", "all", "last", "best"]
@@ -28,10 +29,17 @@ def last_checkpoints(runs: pd.DataFrame, table: Table, keep: Keep) -> "pd.Series
     if not keys:
         return runs[progress].eq(runs[progress].max())
     last = runs[progress] == runs.groupby(keys)[progress].transform("max")
+    steps = table.named("step")
+    if steps:  # the tokens may be the run's planned total, with only the step advancing
+        step = table.numbers(steps[0])[runs.index].where(last).fillna(-1)
+        last &= step == step.groupby(keys).transform("max")
     if "run" in runs:
         last |= runs["run"] == ""
+    dropped_budgets = runs.groupby(keys)[progress].transform("nunique").gt(1).any()
     budgets = runs[last].groupby("N" if "N" in runs else everything[last])[progress].nunique()
-    if keep != "last" and not last.all() and (budgets == 1).all():
+    if keep != "last" and dropped_budgets and not last.all() and (budgets == 1).all():
+        if not steps and table.named("run") and read_name(table.named("run")[0]).rank("run"):
+            return everything  # the names label sizes, not runs
         raise HarnessError(
             "rows share a run's name, like checkpoints, but each run's last row would leave one "
             "budget for each size. Use every row with --rows all, or the last with --rows last."
@@ -48,10 +56,14 @@ def copies(runs: pd.DataFrame, table: Table) -> "pd.Series[bool]":
     return pd.concat([keys, *telling.values()], axis=1).duplicated()
 
 
-def check_one_corpus(rows: pd.Index, table: Table, used: set[str]) -> None:
-    for column in set(table.named("corpus")) - used:
-        values = [value for value in table.text(column)[rows].unique() if value]
-        if len(values) > 1:
+def check_one_corpus(runs: pd.DataFrame, table: Table, used: set[str]) -> None:
+    for column in (column for column in table.named("corpus") if column not in used):
+        text = table.text(column)[runs.index]
+        values = [value for value in text.unique() if value]
+        labels_sizes = (
+            "N" in runs and runs["N"].nunique() == len(values) == runs.groupby([text, "N"]).ngroups
+        )
+        if len(values) > 1 and not labels_sizes:
             _refuse_mixture(column, values)
 
 
@@ -90,7 +102,10 @@ def best_settings(
         for column in (c for c in table.cells.columns if c not in explained):
             values = table.text(column)[runs.index]
             kinds = [value for value in values.unique() if value]
-            is_label = 1 < len(kinds) <= len(runs) / 5 and values.str.contains("[A-Za-z]{2}").all()
+            # A number that varies along with a sweep or with the seeds is one of their details.
+            is_label = 1 < len(kinds) <= len(runs) / 5 and (
+                values.str.contains("[A-Za-z]{2}").all() or not (swept or seeded)
+            )
             if is_label and splits_cells(column) > 0.5:
                 _refuse_mixture(column, kinds)
     if swept or keep == "best":
@@ -103,9 +118,18 @@ def best_settings(
     spread = runs["loss"][shared].groupby(cell).agg(["min", "max"])
     if not seeded and common and np.median(spread["max"] / spread["min"]) > 1 + SEED_SPREAD:
         rows = cell.index[cell == cell[shared].iloc[0]]
+        absent = [name for name in "ND" if name not in runs]
+        remedy = (
+            f"No column was found for {absent[0]}: name it with --column {absent[0]}=NAME."
+            if absent
+            else (
+                "For checkpoints use --column run=NAME; for a sweep, --rows best; for seeds, "
+                "--rows all."
+            )
+        )
         raise HarnessError(
             f"rows {rows[0]} and {rows[1]}, among others, have the same inputs and far different "
-            "losses, and no column says why. For a sweep use --rows best; for seeds, --rows all."
+            f"losses, and no column says why. {remedy}"
         )
     return everything, ""
 

@@ -7,7 +7,7 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 import pandas as pd
@@ -16,8 +16,10 @@ from scaling_harness.data.grid import MAX_ROWS
 from scaling_harness.data.names import telling
 from scaling_harness.data.parquet import read_parquet
 from scaling_harness.errors import HarnessError, suggestion
+from scaling_harness.files import marker
 
 MAX_BYTES = 500_000_000
+MERGED_BYTES = 500_000
 PREAMBLE = 50  # rows in which the header is looked for
 _COMMENT = r"\s*(#|//|```)[^\n]*"
 _JSON = re.compile(rf'({_COMMENT}\n){{0,20}}\s*(\[\s*)?\{{\s*"')
@@ -79,6 +81,10 @@ def _decoded(data: bytes) -> str:
 
 
 def _json(text: str) -> pd.DataFrame:
+    if marker("fit") in text[:1000]:
+        raise HarnessError(
+            "it is a saved fit, which predict, allocate and plan take. Give the runs."
+        )
     if text.lstrip().startswith("["):
         records = dict(enumerate(json.loads(text), start=1))
         check_size(len(records))
@@ -89,7 +95,10 @@ def _json(text: str) -> pd.DataFrame:
                 if line.strip() and not re.match(_COMMENT, line):
                     records[number] = json.loads(line)
             except ValueError as error:
-                raise HarnessError(f"row {number} is not one JSON object: {error}") from error
+                raise HarnessError(
+                    f"row {number} is not one JSON object ({error}). Write one run a line, or a "
+                    "list of runs."
+                ) from error
     if odd := [number for number, record in records.items() if not isinstance(record, dict)]:
         raise HarnessError(f"row {odd[0]} is not a JSON object. Write one object for each run.")
     return pd.json_normalize(list(records.values()), sep="/").set_axis(list(records))
@@ -124,10 +133,24 @@ def _delimited(text: str, score: Score) -> pd.DataFrame:
 def _workbook(data: bytes, score: Score, sheet: str | None) -> pd.DataFrame:
     from openpyxl import load_workbook
 
-    book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+    # Streaming cannot see merged cells, but a large workbook was written by a program and has none.
+    streamed = len(data) > MERGED_BYTES
+    book = load_workbook(io.BytesIO(data), read_only=streamed, data_only=True)
+    for page in book.worksheets:
+        if streamed:
+            page.reset_dimensions()  # some programs record them wrongly
+            continue
+        if page.max_row * page.max_column > MAX_ROWS * 10:
+            raise HarnessError(
+                f"the sheet {page.title} has cells far beyond its table. Delete them."
+            )
+        for area in list(page.merged_cells.ranges):
+            value = page.cell(area.min_row, area.min_col).value
+            page.unmerge_cells(str(area))
+            for row, column in area.cells:
+                page.cell(row, column, value)
 
     def rows(name: str) -> Iterator[tuple[int, list[str]]]:
-        book[name].reset_dimensions()  # some programs record them wrongly
         for number, cells in enumerate(book[name].iter_rows(values_only=True), start=1):
             yield number, [_cell_text(cell) for cell in cells]
 
@@ -159,6 +182,9 @@ def _framed(rows: Rows, score: Score) -> pd.DataFrame:
     filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in head]
     at = max(range(len(head)), key=lambda i: (score(head[i][1]), score(head[i][1]) and filled[i]))
     header = [cell.strip() for cell in head[at][1]]
+    joined = _with_second_row(header, head[at + 1][1]) if at + 1 < len(head) else None
+    if joined and score(joined) >= score(header):
+        header, at = joined, at + 1
     body, width, frames = chain(head[at + 1 :], rows), len(header), []
     while chunk := list(islice(body, 20_000)):
         for number, cells in chunk:
@@ -175,6 +201,14 @@ def _framed(rows: Rows, score: Score) -> pd.DataFrame:
     if not frames:
         raise HarnessError("it has a header and no rows.")
     return pd.concat(frames)
+
+
+def _with_second_row(header: list[str], cells: Sequence[str]) -> list[str] | None:
+    """The header joined to a row of units or sub-headings below it, if that is what follows."""
+    if any(re.match(r"\W*\d", cell) for cell in cells):
+        return None
+    parts = zip_longest(header, (cell.strip().strip("-:") for cell in cells), fillvalue="")
+    return [name if part in ("", name) else f"{name} {part}".strip() for name, part in parts]
 
 
 def _distinct(header: list[str]) -> list[str]:

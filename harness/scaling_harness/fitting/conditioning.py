@@ -27,8 +27,8 @@ def completed(
     done: dict[str, Parameter] = {}
     for name, p in parameters.items():
         bare = p.start is None and p.unit == 1 and p.offset == 0 and p.link != "reciprocal"
-        if bare and formula is not None:
-            p = _inferred(name, p, parameters, formula, inputs)
+        if bare:
+            p = _unscaled(p) if formula is None else _inferred(name, p, parameters, formula, inputs)
         p = replace(p, unit=by_name(p.unit), offset=by_name(p.offset))
         done[name] = p if p.start else replace(p, start=_start_within(p))
     return done
@@ -37,37 +37,58 @@ def completed(
 def _inferred(
     name: str, p: Parameter, others: dict[str, Parameter], formula: Expr, inputs: tuple[str, ...]
 ) -> Parameter:
-    """Scale a coefficient so that its term is of order one at the centre of the runs."""
+    """Scale a coefficient so that, at the centre of the runs, its term is like those beside it."""
     symbol = symbols(name)
     if symbol in sympy.Add.make_args(formula):
         return replace(p, unit=L0, start=(0.0, 0.9))
     exponents = {name for power in formula.atoms(sympy.Pow) for name in names_in(power.exp)}
-    wide = {other for other, q in others.items() if q.high > WIDE and other not in exponents}
-    if name not in wide:
+    wide = {symbols(n) for n, q in others.items() if q.high > WIDE and n not in exponents}
+    if symbol not in wide:
         return p
-    terms = [m for m in formula.atoms(sympy.Mul) if symbol in m.args]
-    if len(terms) != 1 or formula.count(symbol) != 1:
-        return replace(p, link="log") if p.low >= 0 else p
-    # Other wide parameters are left out, so that no two units depend on each other.
-    centre = {symbols(column): scale(column) for column in inputs}
-    centre |= {symbols(other): 1 for other in wide}
-    unit = (L0 if terms[0] in sympy.Add.make_args(formula) else 1) / sympy.S(
-        terms[0].xreplace(centre)
-    )
-    if unit.has(sympy.zoo, sympy.nan):
-        return p
-    unit = -unit if unit.could_extract_minus_sign() else unit
+    unit = _unit(symbol, formula, wide) if formula.count(symbol) == 1 else None
+    if unit is None:
+        return _unscaled(p)
+    unit = unit.xreplace({symbols(column): scale(column) for column in inputs})
     if p.low < 0:
         return replace(p, unit=unit, start=(-0.5, 0.5))
     return replace(p, unit=unit, link="log", start=(0.05, 1.5))
+
+
+def _unit(symbol: Expr, formula: Expr, wide: set[Expr]) -> Expr | None:
+    """Other wide parameters are taken to scale their own factors, so no two units are circular."""
+    path = [node for node in sympy.preorder_traversal(formula) if node.has(symbol)][::-1]
+    power = -1 if path[1:2] == [1 / symbol] else 1
+    _, *above = path[power < 0 :]
+    rest = sympy.S.One
+    if above and above[0].is_Mul:
+        factors = above.pop(0).replace(
+            lambda node: isinstance(node, sympy.Min | sympy.Max),
+            lambda node: next((a for a in node.args if not a.free_symbols & wide), node),
+        )
+        rest = sympy.Mul(*(f for f in factors.args if not (f.free_symbols & wide or f.is_number)))
+    target = L0 if above in ([], [formula]) and (formula.is_Add or not above) else sympy.S.One
+    if len(above) > 1 and isinstance(above[0], sympy.Add | sympy.Min | sympy.Max):
+        plain = [term for term in above[0].args if term != 0 and not term.free_symbols & wide]
+        target = (
+            (-plain[0] if plain[0].could_extract_minus_sign() else plain[0])
+            if plain and not above[1].is_Add
+            else target
+        )
+    unit = (target / rest) ** power
+    return None if unit.has(sympy.zoo, sympy.nan, sympy.log) else unit
+
+
+def _unscaled(p: Parameter) -> Parameter:
+    """With nothing to scale it by, a wide positive parameter is searched by its logarithm."""
+    return replace(p, link="log") if p.low >= 0 and p.high > WIDE else p
 
 
 def _start_within(p: Parameter) -> tuple[float, float]:
     if p.unit != 1:
         return (0.05, 1.0) if p.low >= 0 else (-1.0, 1.0)
     if p.link != "linear" or p.log_start:
-        low = p.low if p.low > 0 else min(1e-2, p.high / 1e4)
-        return low, (p.high if isfinite(p.high) else max(1e12, 1e4 * low))
+        low = max(p.low, min(0.1, p.high / 100))
+        return low, min(p.high, 1e5 * low)
     if 0 <= p.low <= 0.1 and 1 <= p.high <= WIDE:
         return 0.1, 1.0  # the usual bounds of an exponent are far wider than its likely values
     low = p.low if isfinite(p.low) else min(-1.0, p.high - 2)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from scaling_harness.contracts.runs import Runs
-from scaling_harness.fitting.trust import design_line
+from scaling_harness.fitting.trust import on_one_line
 
 FORECASTER = "forecaster"
 
@@ -21,7 +21,7 @@ def default_law(runs: Runs, forecasting: bool = False) -> str:
     distinct = runs.distinct(enough=5)
     if runs.repeated().any():
         return "muennighoff"
-    if distinct < 6 and design_line(runs):
+    if distinct < 6 and on_one_line(runs):
         return "power-law:x=N"
     if not forecasting:
         return "chinchilla"

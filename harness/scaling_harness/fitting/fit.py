@@ -22,6 +22,7 @@ from scaling_harness.contracts.runs import Array, Runs
 from scaling_harness.contracts.specs import spec_of
 from scaling_harness.data.grid import About, Grid
 from scaling_harness.data.load import Table, load_grid
+from scaling_harness.data.numbers import parse_count
 from scaling_harness.errors import HarnessError
 from scaling_harness.fitting.bootstrap import bootstrap
 from scaling_harness.fitting.defaults import default_law
@@ -76,13 +77,23 @@ class Fit:
         columns = {}
         for name, values in given.items():
             try:
-                columns[name] = np.asarray(values, dtype=np.float64)
-            except ValueError as error:
-                raise HarnessError(f"{name} must be a number, not {values!r}.") from error
+                typed = parse_count(values, name) if isinstance(values, str) else values
+                columns[name] = np.asarray(typed, dtype=np.float64)
+                np.broadcast_shapes(*(column.shape for column in columns.values()))
+            except (ValueError, TypeError) as error:
+                raise HarnessError(
+                    f"{name} must be numbers that broadcast with the rest: {error}"
+                ) from error
             if name in ("N", "D", "U", "C") and not np.all(
                 (columns[name] > 0) & (columns[name] < np.inf)
             ):
                 raise HarnessError(f"{name} must be positive and finite.")
+        for name in columns.keys() & {"N", "D"} - self.runs.columns.keys():
+            if "C" not in self.law.inputs:
+                raise HarnessError(
+                    f"The runs have no {name}, so its effect is unknown. Leave it out, or name "
+                    f"its column with --column {name}=NAME."
+                )
         missing = {"N", "D", "C"} - columns.keys()
         if missing == {"C"} and ("C" not in self.law.inputs or self._counts_6nd()):
             columns["C"] = 6 * columns["N"] * columns["D"]

@@ -9,8 +9,9 @@ import numpy as np
 from scaling_harness.contracts.law import Law
 from scaling_harness.contracts.objective import Objective
 from scaling_harness.contracts.optimizer import Optimizer
+from scaling_harness.contracts.registry import registry
 from scaling_harness.contracts.runs import Array, Runs
-from scaling_harness.errors import FitFailed, NotApplicable
+from scaling_harness.errors import FitFailed, NotApplicable, PluginError
 from scaling_harness.fitting.descent import descend
 from scaling_harness.fitting.problem import AGREEMENT, BudgetSpent, Problem
 from scaling_harness.fitting.trust import doubts
@@ -26,6 +27,7 @@ class Solution:
     evaluations_to_best: int
     warnings: tuple[str, ...]
     parts: tuple["Solution", ...] = field(default=(), repr=False)
+    undetermined: tuple[str, ...] = ()  # parameters that can change without changing the fit
 
 
 def canonical(runs: Runs) -> Runs:
@@ -98,12 +100,15 @@ def _single(
     if problem.best_point is None:
         raise FitFailed(
             f"{optimizer.name} found no parameters for which {law.name} has a finite "
-            f"{objective.name}, in {problem.evaluations} evaluations."
+            f"{objective.name}, in {problem.evaluations} evaluations. If the law is yours, "
+            "`plugins check` may say why."
         )
     params, best = finished(problem, problem.best_point), problem.best_value
     to_best = next(spent for spent, value in problem.progress if value <= best * (1 + AGREEMENT))
-    warnings = [] if near else doubts(problem, problem.best_point, params, distinct)
-    return Solution(params, best, problem.evaluations, to_best, tuple(warnings))
+    warnings, loose = ([], []) if near else doubts(problem, problem.best_point, params, distinct)
+    return Solution(
+        params, best, problem.evaluations, to_best, tuple(warnings), undetermined=tuple(loose)
+    )
 
 
 def _composite(
@@ -118,18 +123,21 @@ def _composite(
     parts: list[Solution] = []
 
     def solve(
-        law: Law,
+        law: Law | str,
         rows: Runs,
         fixed: Mapping[str, float] | None = None,
-        objective: Objective | None = None,
+        objective: Objective | str | None = None,
         warn: bool = True,
     ) -> Solution:
+        if not isinstance(rows, Runs):
+            raise PluginError(f"{outer.name}: give solve runs, such as train or train.take(mask).")
+        law, objective = registry().law(law), registry().objective(objective or cell_objective)
         held = {name: value for name, value in outer.fixed.items() if name in law.parameters}
         law = law.hold({**(fixed or {}), **held})
         start = near.parts[len(parts)] if near and len(parts) < len(near.parts) else None
         if start and start.params.keys() != law.parameters.keys():
             start = None
-        found = search(law, objective or cell_objective, optimizer, rows, seed, start)
+        found = search(law, objective, optimizer, rows, seed, start)
         parts.append(found if warn else replace(found, warnings=()))
         return found
 

@@ -117,9 +117,9 @@ class Space:
         )
         self.axes = self._chart.axes
         self.names, self._size = tuple(self.axes), len(runs)
-        if kernel := self._chart.kernel:
-            self._prepared = kernel.prepare(*self._constants, *self._inputs.values())
         with np.errstate(all="ignore"):
+            if kernel := self._chart.kernel:
+                self._prepared = kernel.prepare(*self._constants, *self._inputs.values())
             self.lower, self.upper = self._box()
 
     def _box(self) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError, model_validator
 
 from scaling_harness.contracts.registry import registry
-from scaling_harness.contracts.runs import Runs
+from scaling_harness.contracts.runs import Array, Runs
 from scaling_harness.data.grid import FLAGS, QUANTITIES, About, digest
 from scaling_harness.data.parquet import FORMAT_VERSION, check_version
 from scaling_harness.errors import HarnessError
@@ -31,6 +31,7 @@ class FitFile(BaseModel):
     evaluations: int
     warnings: tuple[str, ...]
     parts: tuple[Solution, ...]  # the searches behind a composite law
+    fitted: list[float]  # the loss predicted for the first few runs, to notice a changed law
     data_hash: str
     versions: dict[str, str]
     about: About
@@ -58,12 +59,17 @@ def save_fit(fit: Fit, path: Path) -> None:
         evaluations=fit.evaluations,
         warnings=fit.solution.warnings,
         parts=fit.solution.parts,
+        fitted=_first_predictions(fit).tolist(),
         data_hash=digest(runs),
         versions=versions(),
         about=fit.about,
         runs={name: values.tolist() for name, values in runs.columns.items()},
     )
     write_file(path, content.model_dump_json(indent=1) + "\n", "fit")
+
+
+def _first_predictions(fit: Fit) -> Array:
+    return fit.law.predict(fit.params, fit.runs.take(np.arange(min(20, fit.n_runs))).columns)
 
 
 def is_fit_file(path: Path) -> bool:
@@ -100,7 +106,7 @@ def load_fit(path: str | Path, plugins: Iterable[str | Path] = ()) -> Fit:
         raise HarnessError(f"{path} lacks the parameter {min(missing)} of {law.name}. Fit again.")
     columns = {name: np.array(values, dtype=np.float64) for name, values in saved.runs.items()}
     spent = saved.evaluations
-    return Fit(
+    fit = Fit(
         law,
         objective,
         optimizer,
@@ -110,3 +116,10 @@ def load_fit(path: str | Path, plugins: Iterable[str | Path] = ()) -> Fit:
         saved.about,
         Solution(saved.params, saved.objective_value, spent, spent, saved.warnings, saved.parts),
     )
+    now = _first_predictions(fit)
+    if len(now) != len(saved.fitted) or not np.allclose(now, saved.fitted, rtol=1e-8):
+        raise HarnessError(
+            f"{path} no longer gives the losses that it did: the law {saved.law}, or the file, has "
+            "been changed since. Fit again."
+        )
+    return fit

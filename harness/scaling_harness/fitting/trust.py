@@ -1,26 +1,58 @@
 """When not to trust a fit."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from scaling_harness.contracts.runs import Array, Runs
+from scaling_harness.contracts.runs import Array, Runs, levels
 from scaling_harness.fitting.problem import Problem
 
 # A direction this much flatter than the steepest moves predictions less than any loss's noise.
 FLAT = 1e-6
-THIN = 0.03  # runs within this many units of ln (about 3%) of one line in (N, D) lie on it
+THIN = 0.1  # runs this close to a line in (ln N, ln D), or about 15% in D/N, lie on it
 
 
-def design_line(runs: Runs) -> tuple[Array, Array] | None:
-    """The centre and normal of the line in (ln N, ln D) that all the runs lie on, if any."""
+class Line(NamedTuple):
+    """The line in (ln N, ln D) that runs lie closest to, and their standard deviation across it."""
+
+    centre: Array
+    across: Array
+    spread: float
+
+
+def design_line(runs: Runs) -> Line:
     logs = np.log([runs["N"], runs["D"]])
     centre = logs.mean(axis=1)
     logs -= centre[:, None]
     variances, directions = np.linalg.eigh(logs @ logs.T / len(runs))
-    return (centre, directions[:, 0]) if variances[0] < THIN**2 else None
+    return Line(centre, directions[:, 0], float(np.sqrt(max(variances[0], 0))))
 
 
-def doubts(problem: Problem, point: Array, params: dict[str, float], distinct: int) -> list[str]:
-    """Warnings for the fit at `point`, made from `distinct` configurations."""
+def on_one_line(runs: Runs) -> str | None:
+    """If the effects of N and D cannot be told apart in these runs, the reason."""
+    for name in "ND":
+        if name not in runs:
+            return f"the runs have no {name} (name its column with --column {name}=NAME)"
+        if runs[name].max() < 1.01 * runs[name].min():
+            return f"every run has {name} = {runs[name][0]:.3g}"
+    if design_line(runs).spread >= THIN:
+        return None
+    ratio = runs["D"] / runs["N"]
+    return (
+        f"the runs lie on one line in N and D, with D/N from {ratio.min():.3g} to {ratio.max():.3g}"
+    )
+
+
+def two_levels(runs: Runs) -> list[str]:
+    """The inputs, of N and D, that take just two values: enough for a slope, not for a curve."""
+    some = runs.take(np.arange(0, len(runs), 1 + len(runs) // 500))
+    return [name for name in "ND" if name in runs and levels(some[name]).max() == 1]
+
+
+def doubts(
+    problem: Problem, point: Array, params: dict[str, float], distinct: int
+) -> tuple[list[str], list[str]]:
+    """Warnings for a fit to `distinct` configurations, and the parameters left undetermined."""
     law, found = problem.law, []
     margin = 1e-7 * np.maximum(1, np.abs(point))
     on_bound = (point - problem.lower <= margin) | (problem.upper - point <= margin)
@@ -42,17 +74,22 @@ def doubts(problem: Problem, point: Array, params: dict[str, float], distinct: i
             f"{distinct} distinct runs for {distinct} parameters: the law passes through them all, "
             f"and no error can be estimated. Add runs, or {pin}."
         )
-    if {"N", "D"} <= set(law.inputs) and design_line(problem.runs):
+    loose = _undetermined(problem, point, ~on_bound)
+    if {"N", "D"} <= set(law.inputs) and (reason := on_one_line(problem.runs)):
         found.append(
-            "The runs lie on one line in N and D, so their effects cannot be told apart. "
-            "Predictions hold only along that line."
+            f"N and D cannot be told apart: {reason}. Predictions hold only for runs like these."
         )
-    elif loose := _undetermined(problem, point, ~on_bound):
+    elif sparse := [name for name in two_levels(problem.runs) if name in law.inputs]:
+        found.append(
+            f"The runs have only two values of {sparse[0]}, so the law has more parameters than "
+            "these runs can determine. Add runs at a third."
+        )
+    elif loose:
         found.append(
             f"The law has more parameters than these runs can determine: {', '.join(loose)} can "
             "change without changing the fit. Fix one by spec, or use a simpler law."
         )
-    return found
+    return found, loose
 
 
 def _undetermined(problem: Problem, point: Array, free: np.ndarray) -> list[str]:

@@ -1,37 +1,29 @@
 """A study's leaderboard as a Document."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-import pandas as pd
 
 from scaling_harness.analysis import optimisation
 from scaling_harness.analysis.leaderboard import Leaderboard
-from scaling_harness.errors import HarnessError
 from scaling_harness.files import check_writable
-from scaling_harness.reports import render
+from scaling_harness.reports import render, showcase
 from scaling_harness.reports.document import (
     Block,
     Document,
-    Picture,
     Section,
     Table,
     fixed,
-    interval,
     listed,
     number,
     percent,
     plural,
 )
+from scaling_harness.reports.showcase import FIGURE_ROWS, study_picture
+from scaling_harness.reports.tables import error_table, ranking_table
 from scaling_harness.reports.verdict import verdict
-from scaling_harness.studies.result import StudyResult
+from scaling_harness.studies.result import SCORES, StudyResult
 
-SCORES = "scores.parquet"
 README_ROWS = 70  # a longer table is left to the HTML page
-FIGURE_ROWS = 30
 FEW_GRIDS = 4
 
 
@@ -61,41 +53,12 @@ def document(board: Leaderboard) -> Document:
             *_optimisation(board),
             _splits(board),
             *_grids(board),
-            *_parameters(board),
+            *showcase.parameters(board),
             _details(board),
         ]
     )
     sections += [*_unscored(board), _method(board)]
     return Document(board.study.title or "Leaderboard", verdict(board), sections)
-
-
-def _picture(name: str, caption: str, *arguments: Any) -> Picture:
-    return Picture(f"study_figures.{name}", caption, arguments)
-
-
-def error_table(errors: pd.DataFrame, filters: int = 0) -> Table:
-    """Errors with a column for each law, and the lowest of each row in bold."""
-    labels = errors.index.to_frame(index=False).astype(str)
-    values = errors.to_numpy()
-    rows = [
-        [*names, *map(fixed, row)] for names, row in zip(labels.to_numpy(), values, strict=True)
-    ]
-    lowest = np.nonzero(values.round(2) == np.fmin.reduce(values, axis=1).round(2)[:, None])
-    bold = frozenset((int(r), int(c) + labels.shape[1]) for r, c in zip(*lowest, strict=True))
-    return Table([*map(str, labels.columns), *errors.columns], rows, labels.shape[1], bold, filters)
-
-
-def _ranking(ranking: pd.DataFrame, **more: "pd.Series[str]") -> Table:
-    columns = {
-        str(ranking.index.name): list(ranking.index),
-        "verdict": ranking["verdict"],
-        "group": ranking["group"].astype(str),
-        "error %": ranking["error"].map(fixed),
-        "x best": ranking["ratio"].map(fixed),
-        "95% interval": list(map(interval, ranking["low"], ranking["high"])),
-        **more,
-    }
-    return Table(list(columns), list(zip(*columns.values(), strict=True)), text=2)
 
 
 def _laws(board: Leaderboard) -> Section:
@@ -105,10 +68,10 @@ def _laws(board: Leaderboard) -> Section:
         more["failed"] = laws["failed"].map(lambda share: f"{100 * share:.1f}%")
     blocks: list[Block] = [
         *filter(None, [board.study.description.strip()]),
-        _ranking(laws, **more),
+        ranking_table(laws, **more),
         "Laws in one group cannot be told from its first. Runs won is the share of held-out runs "
         "on which a law is closer than the best law.",
-        _picture(
+        study_picture(
             "effects",
             "Each level's error against the best level's, with 95% intervals.",
             board.effects,
@@ -154,10 +117,12 @@ def _causes(board: Leaderboard) -> Iterator[Section]:
             else ""
         ),
         Table(["due to", "common to all blocks", "varying by block", "total"], rows),
-        *(_ranking(board.effects[factor]) for factor in procedure),
+        *(ranking_table(board.effects[factor]) for factor in procedure),
     ]
     yield Section("Form or procedure", blocks, terminal=True)
-    picture = _picture("heat_map", "Held-out error in percent. Lighter is better.", errors, names)
+    picture = study_picture(
+        "heat_map", "Held-out error in percent. Lighter is better.", errors, names
+    )
     yield Section(
         "Law by procedure", [error_table(errors), *[picture] * (len(errors) <= FIGURE_ROWS)]
     )
@@ -187,7 +152,7 @@ def _optimisation(board: Leaderboard) -> Iterator[Section]:
             ["optimizer", "optima reached", "median gap", "evaluations to optimum", "evaluations"],
             optimizers,
         ),
-        _picture(
+        study_picture(
             "profiles",
             "The share of optima reached against the evaluations spent.",
             optimisation.profiles(board.rows),
@@ -196,134 +161,40 @@ def _optimisation(board: Leaderboard) -> Iterator[Section]:
     yield Section("The optimisation gap", blocks, terminal=True)
 
 
-def _showcase(board: Leaderboard) -> str | None:
-    """The grid that figures show: the one scored under most splits, and then the largest."""
-    splits = board.rows[board.rows["status"] == "ok"].groupby("grid", sort=False)["split"].nunique()
-    at_hand = [str(name) for name in splits.index if name in board.result.grids]
-    return max(at_hand, key=lambda n: (splits[n], len(board.result.grids[n].runs)), default=None)
-
-
-def _highlights(board: Leaderboard) -> list[str]:
-    """The study's first law, usually its baseline, and then the others from the best."""
-    return list(dict.fromkeys([board.rows["law"].iloc[0], *board.laws.index]))
-
-
 def _splits(board: Leaderboard) -> Section:
     blocks: list[Block] = [
         "Held-out error in percent. Each split is averaged over the grids that it suits.",
         error_table(board.errors_by(["split", "region"])),
+        *showcase.splits(board),
     ]
-    if grid := _showcase(board):
-        rows, costs = (
-            board.rows[board.rows["grid"] == grid],
-            board.costs.loc[[grid]].droplevel("grid"),
-        )
-        try:
-            folds = {split: board.result.folds(grid, split)[0] for split in costs.index}
-            blocks.append(
-                _picture(
-                    "geometry",
-                    f"The first fold of each split on {grid}.",
-                    board.result.grids[grid].arrays,
-                    folds,
-                )
-            )
-        except HarnessError:
-            pass  # the split's plugin is not loaded
-        if len(costs) > 1 and costs["train_flops"].notna().all():
-            spent = [[str(s), f"{n:.0f}", number(flops, 2)] for s, n, flops in costs.itertuples()]
-            blocks.append(Table([f"split of {grid}", "training runs", "training FLOPs"], spent))
-            caption = (
-                f"Error against the cost of the training runs on {grid}. Splits test "
-                "different runs."
-            )
-            errors = board.errors_by("split", rows)
-            shown = [law for law in _highlights(board)[:6] if law in errors]
-            blocks.append(_picture("cost", caption, errors[shown], costs["train_flops"]))
     narrow = board.rows["grid"].nunique() == 1 and len(board.laws) <= 5
     return Section("By split", blocks, terminal=narrow)
 
 
 def _grids(board: Leaderboard) -> Iterator[Section]:
-    by: str | list[str] = ["grid", "split"] if len(board.costs) <= README_ROWS else "source"
-    blocks: list[Block] = []
-    if board.rows["grid"].nunique() > 1:
-        blocks += ["Held-out error in percent.", error_table(board.errors_by(by))]
     grids = list(board.rows["grid"].unique())
-    if 1 < len(grids) <= FEW_GRIDS and len(board.laws) > 1:
-        rankings = {
-            grid: board.rank("law", board.rows[board.rows["grid"] == grid]) for grid in grids
-        }
-        rows = [
-            [
-                grid,
-                ranked.index[0],
-                ", ".join(ranked.index[1:][ranked["verdict"].iloc[1:] != "worse"]) or "none",
-            ]
-            for grid, ranked in rankings.items()
-        ]
-        blocks.append(
-            Table(["within one grid", "lowest error", "laws not shown to be worse"], rows, 3)
-        )
-    if (grid := _showcase(board)) and (picture := _residuals(board, grid)):
-        blocks.append(picture)
-    if blocks:
-        yield Section("By grid" if len(blocks) > 1 else "Residuals", blocks)
+    if len(grids) > 1:
+        by: str | list[str] = ["grid", "split"] if len(board.costs) <= README_ROWS else "source"
+        blocks: list[Block] = ["Held-out error in percent.", error_table(board.errors_by(by))]
+        if len(grids) <= FEW_GRIDS and len(board.laws) > 1:
+            header = ["within one grid", "lowest error", "laws not shown to be worse"]
+            blocks.append(Table(header, [_within(board, grid) for grid in grids], 3))
+        yield Section("By grid", blocks)
+    yield from showcase.residuals(board)
 
 
-def _residuals(board: Leaderboard, grid: str) -> Picture | None:
-    runs = board.result.grids[grid].arrays
-    rows = board.rows[(board.rows["grid"] == grid) & (board.rows["status"] == "ok")]
-    first = rows.iloc[0]
-    for name in ("split", "fold", "objective", "optimizer"):
-        rows = rows[rows[name] == first[name]]
-    fits = dict(zip(rows["law"], rows["params"], strict=True))
-    shown = [name for name in _highlights(board) if name in fits][:3]
-    laws = {name: law for name in shown if (law := board.result.law(name))}
-    if not laws or "N" not in runs or "D" not in runs or board.per_run.runs.empty:
-        return None
-    errors = {
-        n: 100 * (law.predict(json.loads(fits[n]), runs.columns) / runs["loss"] - 1)
-        for n, law in laws.items()
-    }
-    caption = (
-        f"Residuals on {grid} under {first['split']} and {first['objective']}. Circles were "
-        "trained "
-        "on, and squares were not. Opposite corners of one colour, a saddle, mean that the law "
-        "misses how N and D interact."
-    )
-    return _picture(
-        "residuals",
-        caption,
-        runs,
-        errors,
-        board.result.folds(grid, first["split"])[first["fold"]].train,
-    )
-
-
-def _parameters(board: Leaderboard) -> Iterator[Section]:
-    """For the best law whose parameters fit in one row of panels, if there is one."""
-    sizes = {
-        name: len(law.parameters) for name in board.laws.index if (law := board.result.law(name))
-    }
-    for name in sorted(sizes, key=lambda name: sizes[name] > 6):
-        law, fitted = board.result.law(name), board.parameters(name)
-        if law and not law.fit and not fitted.empty and fitted.shape[1] <= 12:
-            if fitted.index.nunique() > FIGURE_ROWS:
-                fitted.index = fitted.index.map(
-                    dict(zip(board.rows["grid"], board.rows["source"], strict=True))
-                )
-            caption = (
-                f"The parameters of {name}: the median, and the 10th to 90th percentile, over "
-                "folds, splits and procedures."
-            )
-            yield Section("Fitted parameters", [_picture("parameters", caption, fitted)])
-            return
+def _within(board: Leaderboard, grid: str) -> list[str]:
+    ranking = board.rank("law", board.rows[board.rows["grid"] == grid])
+    best, *level = ranking.index[ranking["verdict"] != "worse"]
+    return [grid, best, ", ".join(level) or "none"]
 
 
 def _details(board: Leaderboard) -> Section:
-    table = error_table(board.details, filters=5)
-    text = "Mean error over folds, in percent."
+    errors = board.details.droplevel(
+        [f for f in ("objective", "optimizer") if f not in board.varied]
+    )
+    table = error_table(errors, filters=errors.index.nlevels)
+    text = "Mean error over folds, in percent. The region named all pools a split's regions."
     return Section("Every block", [text, table], markdown=len(table.rows) <= README_ROWS)
 
 

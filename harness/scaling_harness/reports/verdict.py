@@ -30,6 +30,11 @@ def _winner(board: Leaderboard) -> str:
             f"Use {best}: its held-out error is {error}, and it beats every other law {evidence}. "
             f"The next, {others.index[0]}, has {fixed(others['ratio'].iloc[0])} times its error."
         )
+    if board.sources == 1 and len(board.per_run.missing):
+        return (
+            f"{best} has the lowest held-out error, {error}. Ties cannot be tested, since a grid "
+            "or a plugin of this study is missing or has changed."
+        )
     if (others["verdict"] == "too little evidence").all():
         return (
             f"{best} has the lowest held-out error, {error}, but there is too little evidence to "
@@ -83,10 +88,13 @@ def _splits(board: Leaderboard) -> str:
 
 
 def _failures(board: Leaderboard) -> str:
-    scores = board.result.scores
-    failed = int((scores["status"] == "failed").sum())
-    return (
-        f"{failed:,} of {len(scores):,} scores failed. A failure counts as an error of 100%."
-        if failed
-        else ""
+    scores, rows = board.result.scores, board.every_row
+    failed = int((rows["status"] == "failed").sum())
+    splits = list(
+        scores["split"][(scores["status"] == "failed") & (scores["region"] == "")].unique()
     )
+    sentences = [
+        f"{failed:,} of {len(rows):,} scores failed, and count as an error of 100%." * bool(failed),
+        f"The split {listed(splits)} failed, and nothing was scored there." * bool(splits),
+    ]
+    return " ".join(filter(None, sentences))

@@ -1,8 +1,10 @@
 """A cell: one law, objective and optimizer on one fold, and the rows of scores that it leaves."""
 
 import json
+import sys
 import warnings
 from collections.abc import Iterable
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +38,8 @@ def make_folds(runs: Runs, split: Split, count: int, seed: int) -> list[Fold]:
         test = {region: rows for region, rows in fold.test.items() if rows.any()}
         if any((fold.train & rows).any() for rows in test.values()):
             raise PluginError(f"{split.name} tests on runs that it trains on.")
+        if (fold.train & runs.flag("far")).any():
+            raise PluginError(f'{split.name} trains on runs in runs.flag("far").')
         if not test or not fold.train.any():
             raise NotApplicable(f"{split.name} leaves no runs to {'train' if test else 'test'} on")
         folds.append(Fold(fold.train, test))
@@ -57,7 +61,12 @@ class Task:
 
 def run_task(task: Task) -> dict[str, list[Row]]:
     # Workers inherit no warning filters, so none is relied on: one process or many, it is the same.
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+    # What a plugin prints goes to stderr, to leave stdout to the results.
+    with (
+        warnings.catch_warnings(action="ignore"),
+        np.errstate(all="ignore"),
+        redirect_stdout(sys.stderr),
+    ):
         return {key: _run_cell(task, specs) for key, specs in task.cells.items()}
 
 

@@ -21,6 +21,7 @@ from scaling_harness.studies.run import Plan, Progress, run_study
 from scaling_harness.studies.study import Study
 
 BACKTESTS = ("backtest:gap=3", "backtest:gap=10", "backtest:gap=30")
+LAST_RESORT = "backtest:gap=1.5,min_train=6"
 FOLDS = 8
 
 
@@ -43,8 +44,10 @@ def compare(
     for law in laws:
         known.law(law)
     known.objective(objective), known.optimizer(optimizer)
-    splits = []
-    for split in BACKTESTS:
+    splits: list[str] = []
+    for split in (*BACKTESTS, LAST_RESORT):
+        if splits and split == LAST_RESORT:
+            break
         for part in grids.values():
             with suppress(NotApplicable):
                 make_folds(part.arrays, known.split(split), FOLDS, seed)
@@ -52,7 +55,7 @@ def compare(
                 break
     if not splits:
         raise NotApplicable(
-            f"{grid.name} is too small to backtest: that takes 8 runs at least 3 times cheaper "
+            f"{grid.name} is too small to backtest: that takes 6 runs at least 1.5 times cheaper "
             "than the costliest three. Add runs, or use `fit`."
         )
     study = Study.model_validate(

@@ -11,6 +11,7 @@ import pandas as pd
 
 from scaling_harness.contracts.law import Law
 from scaling_harness.contracts.registry import Registry
+from scaling_harness.contracts.runs import Array, Runs
 from scaling_harness.contracts.split import Fold
 from scaling_harness.data.grid import Grid
 from scaling_harness.data.parquet import read_header, read_parquet, write_parquet
@@ -18,6 +19,7 @@ from scaling_harness.errors import HarnessError
 from scaling_harness.studies.cells import make_folds
 from scaling_harness.studies.study import Study
 
+SCORES = "scores.parquet"
 CELL = ["grid", "split", "fold", "law", "objective", "optimizer"]
 KEYS = [*CELL, "region"]
 # One row per cell and region. A split that does not suit a grid leaves fold 0 and region "".
@@ -58,15 +60,15 @@ class StudyResult:
     provenance: Mapping[str, Any]  # versions, data hashes, simulated grids
     fitted: int = 0  # cells computed in this run, as opposed to read from the cache
 
-    def save(self, path: Path) -> None:
+    def save(self, path: str | Path) -> None:
         about = {"study": self.study.model_dump(mode="json"), **self.provenance}
-        write_parquet(path, self.scores, "scores", about)
+        write_parquet(Path(path), self.scores, "scores", about)
 
     def predictions(self) -> pd.DataFrame:
         """Each held-out run's prediction, recomputed from the stored parameters.
 
         Columns: `row` (its label in the scores), `run` (its position in the grid), `loss` and
-        `predicted`. Grids and laws that are not at hand are left out.
+        `predicted`. Grids and plugins that are missing, or have changed since, are left out.
         """
         pieces = [(np.empty(0, int), np.empty(0, int), np.empty(0), np.empty(0))]
         ok = self.scores[(self.scores["status"] == "ok") & self.scores["grid"].isin(self.grids)]
@@ -83,11 +85,18 @@ class StudyResult:
                 if (found := self.law(law)) is None:
                     continue
                 if last != (law, params):  # the regions of one cell follow each other
-                    last, predicted = (law, params), found.predict(json.loads(params), runs.columns)
-                test = tests[fold][region]
+                    last, predicted = (law, params), _predicted(found, json.loads(params), runs)
+                test = (
+                    tests[fold].get(region, np.empty(0, int))
+                    if fold < len(tests)
+                    else np.empty(0, int)
+                )
                 pieces.append((np.full(len(test), row), test, runs["loss"][test], predicted[test]))
         stacked = map(np.concatenate, zip(*pieces, strict=True))
-        return pd.DataFrame(dict(zip(("row", "run", "loss", "predicted"), stacked, strict=True)))
+        table = pd.DataFrame(dict(zip(("row", "run", "loss", "predicted"), stacked, strict=True)))
+        mape = 100 * (table["predicted"] / table["loss"] - 1).abs().groupby(table["row"]).mean()
+        changed = mape.index[~np.isclose(mape, self.scores["mape"][mape.index], rtol=1e-6)]
+        return table[~table["row"].isin(changed)].reset_index(drop=True)
 
     def law(self, label: str) -> Law | None:
         """The law with this label in the scores, if its plugin is loaded."""
@@ -103,8 +112,19 @@ class StudyResult:
         return make_folds(self.grids[grid].arrays, chosen, self.study.folds, self.study.seed)
 
 
-def read_scores(path: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """A scores.parquet and its provenance."""
+def _predicted(law: Law, params: dict[str, float], runs: Runs) -> Array:
+    if law.parameters.keys() - params.keys():  # the law has been edited since
+        return np.full(len(runs), np.nan)
+    return law.predict(params, runs.columns)
+
+
+def scores_file(path: str | Path) -> Path:
+    return Path(path) / SCORES if Path(path).is_dir() else Path(path)
+
+
+def read_scores(path: str | Path) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The scores and their provenance, from a scores.parquet or the folder that holds it."""
+    path = scores_file(path)
     header = read_header(path, "scores")
     if header is None:
         raise HarnessError(f"{path} is not a scores file written by scaling-harness.")

@@ -181,10 +181,22 @@ def _procedures(plan: Plan) -> list[_Procedure]:
     ]
 
 
+def _sources(grids: Mapping[str, Grid]) -> dict[str, str]:
+    """Users' grids with the very same sizes and budgets are one set of models, scored anew."""
+    by_design: dict[bytes, str] = {}
+    sources = {}
+    for name, grid in sorted(grids.items(), key=lambda item: not item[1].about.citation):
+        inputs = [grid.arrays[column] for column in "NDC" if column in grid.arrays][:2]
+        design = np.unique(np.log(inputs).round(2), axis=1).tobytes()
+        first = by_design.setdefault(design, own := grid.about.source or name)
+        sources[name] = own if grid.about.citation else first
+    return sources
+
+
 def _blocks(plan: Plan) -> Iterator[_Block]:
-    study = plan.study
+    study, sources = plan.study, _sources(plan.grids)
     for (name, grid), level in product(plan.grids.items(), study.splits):
-        labels = {"grid": name, "source": grid.about.source or name, "split": level.label}
+        labels = {"grid": name, "source": sources[name], "split": level.label}
         try:
             folds = make_folds(
                 grid.arrays, plan.registry.split(level.spec), study.folds, study.seed

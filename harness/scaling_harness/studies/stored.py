@@ -12,18 +12,19 @@ from pydantic import ValidationError
 from scaling_harness.contracts.registry import DEFAULT_OPTIMIZER, registry
 from scaling_harness.data.grid import Grid
 from scaling_harness.errors import HarnessError
-from scaling_harness.studies.result import KEYS, StudyResult, read_scores
+from scaling_harness.studies.result import KEYS, StudyResult, read_scores, scores_file
 from scaling_harness.studies.run import Plan, load_level
 from scaling_harness.studies.study import Study
 
 TOLERANCE = 0.01  # points of MAPE
 
 
-def open_result(path: Path, plugins: Iterable[str | Path] = ()) -> StudyResult:
+def open_result(path: str | Path, plugins: Iterable[str | Path] = ()) -> StudyResult:
     """Stored scores, with whichever of their grids are at hand and unchanged.
 
     A scores file is data: it never loads a plugin file, so those must be passed again.
     """
+    path = scores_file(path)
     scores, provenance = read_scores(path)
     try:
         study = Study.model_validate(provenance.pop("study", None))
@@ -31,7 +32,7 @@ def open_result(path: Path, plugins: Iterable[str | Path] = ()) -> StudyResult:
         raise HarnessError(f"{path} has damaged provenance. Run the study again.") from error
     grids: dict[str, Grid] = {}
     for level in study.grids:
-        for folder in (path.parent, path.resolve().parent.parent):
+        for folder in (path.parent, path.resolve().parent.parent, Path()):
             with suppress(HarnessError):
                 loaded = load_level(level, folder)
                 hashes = provenance["data_hashes"]

@@ -92,7 +92,8 @@ def read_study(path: Path) -> Study:
     except UnicodeDecodeError as error:
         raise HarnessError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
-        raise HarnessError(f"{path} is not valid TOML: {error}.") from error
+        hint = " Write paths with forward slashes." * ("\\" in str(error) or "hex" in str(error))
+        raise HarnessError(f"{path} is not valid TOML: {error}.{hint}") from error
     except ValidationError as error:
         first = error.errors()[0]
         where = "".join(f", {part}" for part in first["loc"] if isinstance(part, str))

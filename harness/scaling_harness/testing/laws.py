@@ -76,8 +76,8 @@ def monotonicity(law: Law, known: Registry) -> None:
                 require(
                     False,
                     f"it is declared decreasing in {name}, but the loss rises from "
-                    f"{loss[i]:.8g} to "
-                    f"{loss[i + 1]:.8g} as {name} doubles from {shown({**at, name: values[i]})}, "
+                    f"{loss[i]:.8g} to {loss[i + 1]:.8g} as {name} doubles from "
+                    f"{shown({**at, name: values[i]})}, "
                     f"with {shown(params)}",
                 )
 
@@ -173,8 +173,8 @@ def starts_reach_the_optimum(law: Law, known: Registry) -> str:
     require(np.isfinite(values).any(), f"none of {STARTS} starts gives a positive, finite loss")
     share = float(np.mean(values <= values.min() * (1 + 1e-4)))
     advice = (
-        " That is low, so fits will be slow and may miss it. Give each amplitude a unit, as in "
-        "sh.amplitude(L0 * N0**alpha), and narrow the start ranges."
+        " That is low, so fits will be slow and may miss it. Give each unbounded parameter a "
+        "unit, as in sh.amplitude(L0 * N0**alpha), and narrow the start ranges."
     )
     return f"{share:.0%} of {STARTS} starts reach the optimum." + advice * (share < FEW_STARTS)
 

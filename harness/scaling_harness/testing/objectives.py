@@ -16,8 +16,8 @@ from scaling_harness.testing.properties import for_all, require, shown
 def least_at_the_truth(objective: Objective, known: Registry) -> str | None:
     law, runs = known.law("chinchilla"), strategies.reference_runs()
     problem = Problem(law, objective, runs)
-    if problem.criterion.prior:
-        return "skipped: a prior moves the optimum on purpose"
+    if problem.criterion.prior or (problem.criterion.fixed and not problem.criterion.finish):
+        return "skipped: a prior or a held parameter moves the optimum on purpose"
     truth = problem.locate(BESIROGLU)
     at_truth = float(problem.value(truth))
     require(
@@ -61,8 +61,7 @@ def gradient(objective: Objective, known: Registry) -> None:
         require(
             np.allclose(stated, measured, rtol=1e-3, atol=1e-4 * np.abs(measured).max()),
             f"at {shown(problem.params(point[0]))} its slopes give the gradient {stated}, "
-            "but finite "
-            f"differences give {measured}. Check `slopes` and the penalty's `slope`",
+            f"but finite differences give {measured}. Check `slopes` and the penalty's `slope`",
         )
 
 

@@ -85,6 +85,17 @@ def budget(optimizer: Optimizer, known: Registry) -> None:
     )
 
 
+def improves_on_its_starts(optimizer: Optimizer, known: Registry) -> None:
+    problem = _run(optimizer, known, 3000)
+    fresh = Problem(problem.law, problem.objective, problem.runs)
+    guessed = fresh.value(fresh.starts(16, np.random.default_rng(1))).min()
+    require(
+        problem.best_value < guessed / 2,
+        f"it reached {problem.best_value:.3g}, and the best of 16 starts, unimproved, is "
+        f"{guessed:.3g}",
+    )
+
+
 def repeatable(optimizer: Optimizer, known: Registry) -> None:
     first, second = _run(optimizer, known), _run(optimizer, known)
     require(
@@ -114,4 +125,4 @@ def no_global_state_or_files(optimizer: Optimizer, known: Registry) -> None:
     require(not problem.written, f"it wrote {', '.join(problem.written)} in the working folder")
 
 
-PROPERTIES = (bounds, budget, repeatable, no_global_state_or_files)
+PROPERTIES = (bounds, budget, improves_on_its_starts, repeatable, no_global_state_or_files)

@@ -9,7 +9,7 @@ from scaling_harness.contracts.runs import Runs
 from scaling_harness.contracts.split import Fold, Split
 from scaling_harness.errors import NotApplicable
 from scaling_harness.testing import strategies
-from scaling_harness.testing.properties import for_all, require, shown
+from scaling_harness.testing.properties import CheckFailed, for_all, require, shown
 
 
 def _folds(split: Split, runs: Runs) -> list[Fold]:
@@ -28,6 +28,13 @@ def _on_grids(split: Split, test: Callable[[Runs, list[Fold]], None]) -> None:
         except NotApplicable as reason:
             reasons.append(reason)
         else:
+            masks = [mask for fold in folds for mask in (fold.train, *fold.test.values())]
+            require(
+                masks
+                and all(np.shape(m) == (len(runs),) and np.asarray(m).dtype == bool for m in masks),
+                "it must give folds whose train and regions are boolean masks, with one "
+                "entry a run",
+            )
             suited.append(runs)
             test(runs, folds)
 
@@ -50,13 +57,7 @@ def _require_same(runs: Runs, first: list[Fold], second: list[Fold], when: str) 
 def disjoint(split: Split, known: Registry) -> None:
     def test(runs: Runs, folds: list[Fold]) -> None:
         configuration = runs.configurations()
-        require(folds, "it gives no folds")
         for fold in folds:
-            masks = [fold.train, *fold.test.values()]
-            require(
-                all(np.shape(m) == (len(runs),) and np.asarray(m).dtype == bool for m in masks),
-                "train and each region must be a boolean mask, with one entry a run",
-            )
             for region, rows in fold.test.items():
                 both = rows & np.isin(configuration, configuration[fold.train])
                 require(
@@ -77,6 +78,11 @@ def repeatable(split: Split, known: Registry) -> None:
 
 
 def blind_to_the_loss(split: Split, known: Registry) -> None:
+    try:
+        repeatable(split, known)
+    except CheckFailed:
+        raise NotApplicable("it cannot be told for a split that does not repeat") from None
+
     def test(runs: Runs, folds: list[Fold]) -> None:
         other = runs.with_columns(loss=np.random.default_rng(0).permutation(runs["loss"]))
         _require_same(runs, folds, _folds(split, other), "when the losses are shuffled")

@@ -97,11 +97,13 @@ def challenge(
     if out:
         leaderboard.check_folder(out)
     plan = read_plan(study, files)
-    if law not in (level.label for level in plan.study.laws):
-        laws = (*plan.study.laws, Level(spec=law, label=law))
+    labels = {level.spec: level.label for level in plan.study.laws}
+    label = labels.get(law, f"{law} (candidate)" if law in labels.values() else law)
+    if law not in labels:
+        laws = (*plan.study.laws, Level(spec=law, label=label))
         plan = replace(plan, study=plan.study.model_copy(update={"laws": laws}))
     board = Leaderboard(run_plan(plan, jobs, scheduler))
-    outcome = Challenge(board, law)
+    outcome = Challenge(board, label)
     if json:
         print_json(outcome.records())
     else:

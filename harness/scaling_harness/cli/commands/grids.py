@@ -94,6 +94,8 @@ def import_grid(
     grid = source.load()
     given = Path(source.runs)
     path = out or given.with_suffix(".grid.parquet" if given.suffix == ".parquet" else ".parquet")
+    if path.suffix != ".parquet":
+        raise HarnessError(f"--out {path} must end in .parquet, the format that is written.")
     if path.exists() and given.exists() and path.samefile(given):
         raise HarnessError(f"--out {path} is the file being read. Choose another path.")
     grid.save(path)

@@ -51,7 +51,7 @@ def predict(
     import pandas as pd
 
     from scaling_harness.analysis.repetition import BORROWED, knows_repetition
-    from scaling_harness.data.importer import read_inputs
+    from scaling_harness.data.inputs import check_plausible, read_inputs
     from scaling_harness.reports import decisions, render
 
     typed = {"N": params, "D": tokens, "C": flops, "U": unique_tokens}
@@ -62,11 +62,12 @@ def predict(
     fit = forecast.fit
     asked = read_inputs(table, fit.law.inputs) if table else pd.DataFrame(given)
     inputs = {str(name): values.to_numpy() for name, values in asked.items() if name != "run"}
+    check_plausible(fit.runs, asked)
     try:
         asked = asked.join(forecast.predict(level=level, **inputs))
     except NotApplicable as error:
         raise HarnessError(
-            f"{error} Give N as --params, D as --tokens and C as --flops."
+            f"{error} Use --params for N, --tokens for D, --flops for C, or else --table."
         ) from error
     beyond, whole = forecast.beyond(**inputs), fit.inputs(inputs)
     if (

@@ -45,9 +45,9 @@ def run(
     """Run a study, print its leaderboard, and write its scores and report."""
     from dataclasses import replace
 
-    from scaling_harness.reports.leaderboard import SCORES, check_folder
+    from scaling_harness.reports.leaderboard import check_folder
     from scaling_harness.studies import stored
-    from scaling_harness.studies.result import read_scores
+    from scaling_harness.studies.result import SCORES, read_scores
     from scaling_harness.studies.run import BUNDLED, read_plan, study_path
 
     load_plugins(plugin)
@@ -61,7 +61,7 @@ def run(
         present(run_plan(plan, jobs, scheduler, cache), folder, json)
         return
     before = read_scores(folder / SCORES)[0]
-    fresh = run_plan(stored.default_optimizer_only(plan), jobs, scheduler, cache)
+    fresh = run_plan(stored.default_optimizer_only(plan), jobs, scheduler, cache=False)
     stale = stored.differences(before, fresh.scores)
     if json:
         print_json({"checked": len(fresh.scores), "stale": stale.to_dict("records")})
@@ -78,15 +78,9 @@ def report(
     json: Json = False,
 ) -> None:
     """Print the leaderboard of stored scores, without refitting."""
-    from scaling_harness.reports.leaderboard import SCORES
     from scaling_harness.studies.stored import open_result
 
-    result = open_result(scores / SCORES if scores.is_dir() else scores, plugin or ())
-    if missing := result.provenance["data_hashes"].keys() - result.grids.keys():
-        note(
-            f"Per-run figures leave out grids that are missing or changed, such as {min(missing)}."
-        )
-    present(result, out, json)
+    present(open_result(scores, plugin or ()), out, json)
 
 
 def run_plan(
@@ -112,6 +106,13 @@ def present(result: "StudyResult", folder: Path | None, json: bool) -> None:
     from scaling_harness.reports import leaderboard, render
 
     board = Leaderboard(result)
+    if len(missing := board.per_run.missing):
+        note(
+            f"Per-run figures leave out {missing['law'].iloc[0]} on "
+            f"{missing['grid'].iloc[0]}, among "
+            "others: a grid or plugin is missing or has changed. Add --plugin FILE, or run this in "
+            "the study's folder."
+        )
     page = leaderboard.write_report(board, folder) if folder else leaderboard.document(board)
     if json:
         ranked = {} if board.rows.empty else {**board.effects, "law": board.laws}
@@ -123,4 +124,4 @@ def present(result: "StudyResult", folder: Path | None, json: bool) -> None:
     else:
         render.show(page)
     if folder:
-        note(f"Wrote README.md, report.html and {leaderboard.SCORES} in {folder}")
+        note(f"Wrote README.md, report.html and scores.parquet in {folder}")
