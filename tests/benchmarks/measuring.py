@@ -4,10 +4,12 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 
 import scaling_harness as sh
 from scaling_harness.fitting.simulate import BESIROGLU
@@ -51,17 +53,16 @@ def simulated(count, repeated=False):
 
 
 def command(*arguments, cache=None):
-    """The seconds and the peak megabytes of a whole command's main process."""
+    """The seconds of a whole command, and the peak megabytes of all its processes together."""
     environment = os.environ | ({"SCALING_HARNESS_CACHE": str(cache)} if cache else {})
     began = time.perf_counter()
-    process = subprocess.Popen(
-        [COMMAND, *map(str, arguments)],
-        env=environment,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    if status:
-        raise SystemExit(f"failed: scaling-harness {' '.join(map(str, arguments))}")
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    quiet, peak = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}, 0
+    with psutil.Popen([COMMAND, *map(str, arguments)], env=environment, **quiet) as process:
+        while True:
+            with suppress(psutil.TimeoutExpired):
+                if process.wait(0.1):
+                    raise SystemExit(f"failed: scaling-harness {' '.join(map(str, arguments))}")
+                return time.perf_counter() - began, peak / 1e6
+            with suppress(psutil.Error):
+                family = (process, *process.children(recursive=True))
+                peak = max(peak, sum(member.memory_info().rss for member in family))

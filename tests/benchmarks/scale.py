@@ -5,6 +5,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from dask import config
+from distributed import LocalCluster
 from measuring import command
 
 import scaling_harness as sh
@@ -17,8 +19,6 @@ def write_study(path, **factors):
 
 
 def sections():
-    from distributed import LocalCluster
-
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         laws = ["chinchilla", "skaling", "kaplan", "farseer", "rosenfeld"]
@@ -29,7 +29,7 @@ def sections():
             laws=laws,
             objectives=objectives,
             splits=["corners"],
-            folds=120,
+            folds=250,
         )
 
         def timed(**where):
@@ -38,6 +38,8 @@ def sections():
             return time.perf_counter() - began, result.fitted
 
         times = {"1 process": timed(jobs=1), "2 workers": timed(jobs=2)}
+        # As with --no-nanny, which the docs ask for.
+        config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
         with LocalCluster(
             n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1"
         ) as cluster:
@@ -68,5 +70,8 @@ def sections():
             [name, *(f"{v:.0f}" for v in command("run", huge, cache=folder))]
             for name in ("empty", "full")
         ]
-        text = "The whole run command, with its report. Memory is the peak of the largest process."
+        text = (
+            "The whole run command, with its report. Memory is the peak of all its processes "
+            "together."
+        )
         yield Section("A study of 100,000 cells", [text, Table(["cache", "seconds", "MB"], rows)])

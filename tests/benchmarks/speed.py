@@ -183,7 +183,7 @@ def plugins():
                     ]
                 )
     ladders = [
-        sh.ladder(np.geomspace(1e8, 6e9, size // 5), 2e9 * 2 ** (np.arange(5) / 2))
+        sh.ladder(np.resize(np.geomspace(1e8, 6e9, 20), size // 5), 2e9 * 2 ** (np.arange(5) / 2))
         for size in SIZES
     ]
     grids[False] = [

@@ -18,12 +18,14 @@ class Leaderboard:
 
     def __init__(self, result: StudyResult) -> None:
         self.result, self.study = result, result.study
-        rows = log_errors(result.scores, self.study.metric)
+        rows = log_errors(
+            result.scores.drop(columns=["params", "warnings", "reason"]), self.study.metric
+        )
         # Simulated runs obey whichever law made them, so they never rank laws beside real ones.
         real = ~rows["grid"].isin(result.provenance.get("simulated", ()))
         self.simulated = len(rows) > 0 and not real.any()
         self.every_row = optimisation.with_gaps(rows)
-        self.rows = self.every_row[real | self.simulated]
+        self.rows = self.every_row if real.all() or self.simulated else self.every_row[real]
         self.sources = int(self.rows["source"].nunique())
         self.varied = [factor for factor in FACTORS if self.rows[factor].nunique() > 1]
 
@@ -127,8 +129,9 @@ class Leaderboard:
 
     def parameters(self, law: str) -> pd.DataFrame:
         """The law's fitted parameters, one row for each cell, indexed by grid."""
-        cells = self.rows[(self.rows["law"] == law) & (self.rows["params"] != "")]
-        cells = cells.drop_duplicates(CELL)
+        rows = self.rows[self.rows["law"] == law].drop_duplicates(CELL)
+        cells = self.result.scores.loc[rows.index, ["grid", "params"]]
+        cells = cells[cells["params"] != ""]
         return pd.DataFrame(list(map(json.loads, cells["params"])), index=cells["grid"])
 
     def challenge(self, law: str) -> pd.DataFrame:

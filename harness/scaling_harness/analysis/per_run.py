@@ -10,6 +10,8 @@ from scaling_harness.contracts.runs import Mask, levels
 from scaling_harness.studies.result import StudyResult
 
 MIN_CLUSTERS = 8
+# Memory stays bounded by thinning large regions, which can only widen an interval.
+MAX_PREDICTIONS, MIN_RUNS = 1_000_000, 3
 
 
 class PerRun:
@@ -17,7 +19,7 @@ class PerRun:
 
     def __init__(self, result: StudyResult, rows: pd.DataFrame) -> None:
         self.result, self.rows = result, rows
-        runs = result.predictions()
+        runs = result.predictions(most=max(MIN_RUNS, MAX_PREDICTIONS // max(1, len(rows))))
         self.runs = runs.assign(
             error=(100 * (runs["predicted"] / runs["loss"] - 1).abs()).clip(upper=WORST)
         )

@@ -63,10 +63,12 @@ class Runs:
             return np.zeros(len(self), dtype=bool)
         return self["D"] > 1.01 * self["U"]
 
+    def _inputs(self) -> tuple[str, ...]:
+        return tuple(name for name in ("N", "D", "U") if name in self) or ("C",)
+
     def configurations(self, names: tuple[str, ...] | None = None) -> Rows:
         """A number for each run, from 0, shared by replicates and independent of row order."""
-        names = names or tuple(name for name in ("N", "D", "U") if name in self) or ("C",)
-        keys = np.stack([self[name] for name in names])
+        keys = np.stack([self[name] for name in names or self._inputs()])
         order = np.lexsort(keys[::-1])
         numbers = np.zeros(len(self), dtype=np.intp)
         numbers[order[1:]] = np.cumsum(np.diff(keys[:, order]).any(axis=0))
@@ -74,10 +76,9 @@ class Runs:
 
     def distinct(self, names: tuple[str, ...] | None = None, enough: float = np.inf) -> int:
         """How many configurations there are. Counting may stop at any number above `enough`."""
-        if enough < 100 < len(self):
-            some = self.take(np.arange(0, len(self), len(self) // 100))
-            if (count := some.distinct(names)) > enough:
-                return count
+        columns = [self[name][:: 1 + len(self) // 40].tolist() for name in names or self._inputs()]
+        if (count := len(set(zip(*columns, strict=True)))) > enough:
+            return count
         return int(self.configurations(names).max()) + 1
 
 

@@ -1,7 +1,5 @@
 """Which law serves when the user names none."""
 
-import numpy as np
-
 from scaling_harness.contracts.runs import Runs
 from scaling_harness.fitting.trust import on_one_line
 
@@ -10,7 +8,7 @@ FORECASTER = "forecaster"
 
 def varying_inputs(runs: Runs) -> list[str]:
     """N and D if the runs vary in both, or else the one column that they vary in."""
-    varying = [name for name in "NDC" if name in runs and np.ptp(runs[name]) > 0]
+    varying = [name for name in "NDC" if name in runs and (runs[name] != runs[name][:1]).any()]
     return ["N", "D"] if varying[:2] == ["N", "D"] else varying[:1] or ["C"]
 
 

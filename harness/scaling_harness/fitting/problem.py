@@ -16,6 +16,10 @@ from scaling_harness.fitting.space import Space, differenced, scales_of
 BLOCK = 12_000  # points x runs evaluated at once: the working set then stays in the CPU's cache
 AGREEMENT = 1e-6  # objective values this close, relatively, are the same optimum
 
+# glibc hands blocks the size of our Jacobians back to the kernel at every step, unless it has seen
+# a larger block freed. Freeing one, never touched, takes a fifth off the time of a study.
+np.empty(2_000_000)
+
 
 class BudgetSpent(BaseException):
     """Ends a search. It is no Exception, so that a library's broad `except` lets it through."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scaling_harness.contracts.runs import Array, Runs, levels
+from scaling_harness.contracts.runs import Array, Runs
 from scaling_harness.fitting.problem import Problem
 
 # A direction this much flatter than the steepest moves predictions less than any loss's noise.
@@ -30,13 +30,12 @@ def design_line(runs: Runs) -> Line:
 
 def on_one_line(runs: Runs) -> str | None:
     """If the effects of N and D cannot be told apart in these runs, the reason."""
-    for name in "ND":
-        if name not in runs:
-            return f"the runs have no {name} (name its column with --column {name}=NAME)"
-        if runs[name].max() < 1.01 * runs[name].min():
-            return f"every run has {name} = {runs[name][0]:.3g}"
+    for name in (name for name in "ND" if name not in runs):
+        return f"the runs have no {name} (name its column with --column {name}=NAME)"
     if design_line(runs).spread >= THIN:
         return None
+    for name in (name for name in "ND" if runs[name].max() < 1.01 * runs[name].min()):
+        return f"every run has {name} = {runs[name][0]:.3g}"
     ratio = runs["D"] / runs["N"]
     return (
         f"the runs lie on one line in N and D, with D/N from {ratio.min():.3g} to {ratio.max():.3g}"
@@ -45,8 +44,12 @@ def on_one_line(runs: Runs) -> str | None:
 
 def two_levels(runs: Runs) -> list[str]:
     """The inputs, of N and D, that take just two values: enough for a slope, not for a curve."""
-    some = runs.take(np.arange(0, len(runs), 1 + len(runs) // 500))
-    return [name for name in "ND" if name in runs and levels(some[name]).max() == 1]
+
+    def has_two(values: Array) -> bool:
+        low, high = 1.01 * values.min(), values.max() / 1.01
+        return bool(low < high and not np.count_nonzero((values > low) & (values < high)))
+
+    return [name for name in "ND" if name in runs and has_two(runs[name])]
 
 
 def doubts(

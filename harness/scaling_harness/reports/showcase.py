@@ -58,7 +58,8 @@ def residuals(board: Leaderboard) -> Iterator[Section]:
     first = rows.iloc[0]
     for name in ("split", "fold", "objective", "optimizer"):
         rows = rows[rows[name] == first[name]]
-    fits = dict(zip(rows["law"], map(json.loads, rows["params"]), strict=True))
+    params = board.result.scores["params"][rows.index]
+    fits = dict(zip(rows["law"], map(json.loads, params), strict=True))
     errors = {
         name: 100 * (law.predict(fits[name], runs.columns) / runs["loss"] - 1)
         for name in [name for name in _laws(board) if name in fits][:3]

@@ -18,19 +18,22 @@ class CellCache:
         connection.execute("PRAGMA synchronous = OFF")  # survives a killed process, and is quick
         connection.execute("CREATE TABLE IF NOT EXISTS cells (key TEXT PRIMARY KEY, rows TEXT)")
 
-    def get(self, key: str) -> list[Row] | None:
+    def get(self, key: str) -> str | None:
+        """A cell's rows, as JSON: far less memory than they would take as dicts."""
         found = self._connection.execute("SELECT rows FROM cells WHERE key = ?", (key,)).fetchone()
-        return None if found is None else list(json.loads(found[0]))
+        return None if found is None else str(found[0])
 
-    def put(self, cells: dict[str, list[Row]]) -> None:
+    def put(self, cells: dict[str, list[Row]]) -> dict[str, str]:
+        """Store the cells, and return them as `get` would."""
+        texts = {key: json.dumps(rows) for key, rows in cells.items()}
         # A fit that raised may have run out of memory or lost its worker, so it is tried again.
         kept = [
-            (key, json.dumps(rows))
-            for key, rows in cells.items()
-            if rows[0]["status"] != "failed" or "params" in rows[0]
+            k for k, rows in cells.items() if rows[0]["status"] != "failed" or "params" in rows[0]
         ]
         with self._connection:
-            self._connection.executemany("INSERT OR REPLACE INTO cells VALUES (?, ?)", kept)
+            insert = "INSERT OR REPLACE INTO cells VALUES (?, ?)"
+            self._connection.executemany(insert, [(key, texts[key]) for key in kept])
+        return texts
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """StudyResult: the scores of a study, and the provenance that makes them reproducible."""
 
 import json
+import math
+from array import array
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,39 +66,48 @@ class StudyResult:
         about = {"study": self.study.model_dump(mode="json"), **self.provenance}
         write_parquet(Path(path), self.scores, "scores", about)
 
-    def predictions(self) -> pd.DataFrame:
+    def predictions(self, most: int | None = None) -> pd.DataFrame:
         """Each held-out run's prediction, recomputed from the stored parameters.
 
         Columns: `row` (its label in the scores), `run` (its position in the grid), `loss` and
         `predicted`. Grids and plugins that are missing, or have changed since, are left out.
+        `most` thins each region evenly to that many runs.
         """
-        pieces = [(np.empty(0, int), np.empty(0, int), np.empty(0), np.empty(0))]
+        # Typed buffers, since a large study has millions of these.
+        table: dict[str, array[Any]] = {
+            "row": array("q"),
+            "run": array("q"),
+            "loss": array("d"),
+            "predicted": array("d"),
+        }
         ok = self.scores[(self.scores["status"] == "ok") & self.scores["grid"].isin(self.grids)]
+        laws = {level.label: self.law(level.label) for level in self.study.laws}
         for (grid, split), block in ok.groupby(["grid", "split"], sort=False):
             try:
                 folds = self.folds(str(grid), str(split))
             except HarnessError:
                 continue
             runs = self.grids[str(grid)].arrays
-            tests = [{k: np.flatnonzero(mask) for k, mask in f.test.items()} for f in folds]
-            columns = (block[name].tolist() for name in ("fold", "law", "region", "params"))
+            tests = {
+                (i, k): np.flatnonzero(m) for i, f in enumerate(folds) for k, m in f.test.items()
+            }
+            columns = (block[name].tolist() for name in ("fold", "region", "law", "params", "mape"))
             last: tuple[str, str] | None = None
-            for row, fold, law, region, params in zip(block.index, *columns, strict=True):
-                if (found := self.law(law)) is None:
+            for row, fold, region, label, params, mape in zip(block.index, *columns, strict=True):
+                law, test = laws[label], tests.get((fold, region))
+                if law is None or test is None:
                     continue
-                if last != (law, params):  # the regions of one cell follow each other
-                    last, predicted = (law, params), _predicted(found, json.loads(params), runs)
-                test = (
-                    tests[fold].get(region, np.empty(0, int))
-                    if fold < len(tests)
-                    else np.empty(0, int)
-                )
-                pieces.append((np.full(len(test), row), test, runs["loss"][test], predicted[test]))
-        stacked = map(np.concatenate, zip(*pieces, strict=True))
-        table = pd.DataFrame(dict(zip(("row", "run", "loss", "predicted"), stacked, strict=True)))
-        mape = 100 * (table["predicted"] / table["loss"] - 1).abs().groupby(table["row"]).mean()
-        changed = mape.index[~np.isclose(mape, self.scores["mape"][mape.index], rtol=1e-6)]
-        return table[~table["row"].isin(changed)].reset_index(drop=True)
+                if last != (label, params):  # the regions of one cell follow each other
+                    last, predicted = (label, params), _predicted(law, json.loads(params), runs)
+                errors = np.abs(predicted[test] / runs["loss"][test] - 1)
+                if math.isclose(100 * errors.sum() / len(test), mape, rel_tol=1e-6, abs_tol=1e-9):
+                    test = test[:: -(-len(test) // (most or len(test)))]
+                    found = (np.full(len(test), row), test, runs["loss"][test], predicted[test])
+                    for buffer, values in zip(table.values(), found, strict=True):
+                        buffer.frombytes(values.tobytes())
+        return pd.DataFrame(
+            {name: np.asarray(values) for name, values in table.items()}, copy=False
+        )
 
     def law(self, label: str) -> Law | None:
         """The law with this label in the scores, if its plugin is loaded."""

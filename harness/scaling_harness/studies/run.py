@@ -1,9 +1,10 @@
 """Running a study: from its levels to cells, and from their rows to one table of scores."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib.resources import files
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -102,7 +103,7 @@ def run_study(
     total = len(blocks) * len(procedures)
     if total > MAX_CELLS:
         raise HarnessError(f"The study has {total:,} cells; the limit is {MAX_CELLS:,}. Divide it.")
-    rows: dict[str, list[Row]] = {}
+    rows: dict[str, str] = {}
     tasks, fitted = [], 0
     with open_cache(cache) as stored:
         for block in blocks:
@@ -112,7 +113,7 @@ def run_study(
             for procedure in procedures:
                 key = block.key(procedure)
                 if key not in rows:
-                    rows[key] = stored.get(key) or []
+                    rows[key] = stored.get(key) or ""
                     if not rows[key]:
                         missing[key] = procedure.specs
             keys = list(missing)
@@ -123,8 +124,7 @@ def run_study(
                 )
         waiting = sum(len(task.cells) for task in tasks)
         for finished in execute(tasks, jobs, scheduler):
-            stored.put(finished)
-            rows.update(finished)
+            rows.update(stored.put(finished))
             fitted += len(finished)
             if progress:
                 progress(total - waiting + fitted, total)
@@ -218,17 +218,20 @@ def _blocks(plan: Plan) -> Iterator[_Block]:
 
 
 def _scores(
-    blocks: list[_Block], procedures: list[_Procedure], rows: dict[str, list[Row]]
+    blocks: list[_Block], procedures: list[_Procedure], rows: dict[str, str]
 ) -> pd.DataFrame:
     empty = {"str": "", "float64": np.nan}
     blank = {name: empty.get(kind, 0) for name, kind in COLUMNS.items()}
-    columns: dict[str, list[Any]] = {name: [] for name in COLUMNS}
-    for block in blocks:
-        tested = {k: int(mask.sum()) for k, mask in block.fold.test.items()} if block.fold else {}
-        for procedure in procedures:
-            for row in block.excuse or rows[block.key(procedure)]:
-                whole = blank | block.labels | procedure.labels | row
-                whole["n_test"] = tested.get(row["region"], 0)
-                for name, values in columns.items():
-                    values.append(whole[name])
-    return pd.DataFrame({n: pd.Series(columns.pop(n), dtype=kind) for n, kind in COLUMNS.items()})
+
+    def whole_rows() -> Iterator[Row]:
+        for block in blocks:
+            tested = {k: int(m.sum()) for k, m in block.fold.test.items()} if block.fold else {}
+            for procedure in procedures:
+                for row in block.excuse or json.loads(rows[block.key(procedure)]):
+                    size = {"n_test": tested.get(row["region"], 0)}
+                    yield blank | block.labels | procedure.labels | row | size
+
+    waiting, frames = whole_rows(), []
+    while chunk := list(islice(waiting, 20_000)):
+        frames.append(pd.DataFrame(chunk).astype(COLUMNS))
+    return pd.concat(frames, ignore_index=True)
