@@ -53,16 +53,19 @@ def simulated(count, repeated=False):
 
 
 def command(*arguments, cache=None):
-    """The seconds of a whole command, and the peak megabytes of all its processes together."""
+    """The seconds of a whole command, and the peak megabytes of all its processes together.
+
+    Memory is the proportional set size, which counts a shared library once, and needs Linux.
+    """
     environment = os.environ | ({"SCALING_HARNESS_CACHE": str(cache)} if cache else {})
     began = time.perf_counter()
     quiet, peak = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}, 0
     with psutil.Popen([COMMAND, *map(str, arguments)], env=environment, **quiet) as process:
         while True:
             with suppress(psutil.TimeoutExpired):
-                if process.wait(0.1):
+                if process.wait(0.25):
                     raise SystemExit(f"failed: scaling-harness {' '.join(map(str, arguments))}")
                 return time.perf_counter() - began, peak / 1e6
             with suppress(psutil.Error):
                 family = (process, *process.children(recursive=True))
-                peak = max(peak, sum(member.memory_info().rss for member in family))
+                peak = max(peak, sum(member.memory_full_info().pss for member in family))

@@ -15,25 +15,30 @@ class CellCache:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
+        # A fit that raised may have run out of memory or lost its worker, so it is not stored.
+        self._raised: dict[str, list[Row]] = {}
         connection.execute("PRAGMA synchronous = OFF")  # survives a killed process, and is quick
         connection.execute("CREATE TABLE IF NOT EXISTS cells (key TEXT PRIMARY KEY, rows TEXT)")
 
-    def get(self, key: str) -> str | None:
-        """A cell's rows, as JSON: far less memory than they would take as dicts."""
-        found = self._connection.execute("SELECT rows FROM cells WHERE key = ?", (key,)).fetchone()
-        return None if found is None else str(found[0])
+    def __contains__(self, key: str) -> bool:
+        return bool(
+            self._connection.execute("SELECT 1 FROM cells WHERE key = ?", (key,)).fetchone()
+        )
 
-    def put(self, cells: dict[str, list[Row]]) -> dict[str, str]:
-        """Store the cells, and return them as `get` would."""
-        texts = {key: json.dumps(rows) for key, rows in cells.items()}
-        # A fit that raised may have run out of memory or lost its worker, so it is tried again.
-        kept = [
-            k for k, rows in cells.items() if rows[0]["status"] != "failed" or "params" in rows[0]
-        ]
+    def __getitem__(self, key: str) -> list[Row]:
+        if key in self._raised:
+            return self._raised[key]
+        query = "SELECT rows FROM cells WHERE key = ?"
+        return list(json.loads(self._connection.execute(query, (key,)).fetchone()[0]))
+
+    def put(self, cells: dict[str, list[Row]]) -> None:
         with self._connection:
-            insert = "INSERT OR REPLACE INTO cells VALUES (?, ?)"
-            self._connection.executemany(insert, [(key, texts[key]) for key in kept])
-        return texts
+            for key, rows in cells.items():
+                if rows[0]["status"] == "failed" and "params" not in rows[0]:
+                    self._raised[key] = rows
+                else:
+                    insert = "INSERT OR REPLACE INTO cells VALUES (?, ?)"
+                    self._connection.execute(insert, (key, json.dumps(rows)))
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Running a study: from its levels to cells, and from their rows to one table of scores."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib.resources import files
@@ -19,7 +18,7 @@ from scaling_harness.data.load import check_exists, load_grid
 from scaling_harness.errors import HarnessError, suggestion
 from scaling_harness.files import versions
 from scaling_harness.studies import fingerprint
-from scaling_harness.studies.cache import open_cache
+from scaling_harness.studies.cache import CellCache, open_cache
 from scaling_harness.studies.cells import Row, Specs, Task, make_folds, unscored
 from scaling_harness.studies.result import COLUMNS, StudyResult
 from scaling_harness.studies.study import Level, Study, read_study
@@ -103,37 +102,21 @@ def run_study(
     total = len(blocks) * len(procedures)
     if total > MAX_CELLS:
         raise HarnessError(f"The study has {total:,} cells; the limit is {MAX_CELLS:,}. Divide it.")
-    rows: dict[str, str] = {}
-    tasks, fitted = [], 0
+    fitted = 0
     with open_cache(cache) as stored:
-        for block in blocks:
-            if block.fold is None:
-                continue
-            missing = {}
-            for procedure in procedures:
-                key = block.key(procedure)
-                if key not in rows:
-                    rows[key] = stored.get(key) or ""
-                    if not rows[key]:
-                        missing[key] = procedure.specs
-            keys = list(missing)
-            for start in range(0, len(keys), TASK_CELLS):
-                cells = {key: missing[key] for key in keys[start : start + TASK_CELLS]}
-                tasks.append(
-                    Task(block.grid.arrays, block.fold, plan.study.seed, plan.registry.files, cells)
-                )
+        tasks = list(_tasks(plan, blocks, procedures, stored))
         waiting = sum(len(task.cells) for task in tasks)
         for finished in execute(tasks, jobs, scheduler):
-            rows.update(stored.put(finished))
+            stored.put(finished)
             fitted += len(finished)
             if progress:
                 progress(total - waiting + fitted, total)
+        scores = _scores(blocks, procedures, stored)
     provenance = {
         "versions": versions(),
         "data_hashes": {name: grid.digest[:16] for name, grid in plan.grids.items()},
         "simulated": [name for name, grid in plan.grids.items() if grid.about.simulated],
     }
-    scores = _scores(blocks, procedures, rows)
     return StudyResult(plan.study, scores, plan.grids, plan.registry, provenance, fitted)
 
 
@@ -217,9 +200,22 @@ def _blocks(plan: Plan) -> Iterator[_Block]:
             yield _Block(grid, labels | sizes, fold, key)
 
 
-def _scores(
-    blocks: list[_Block], procedures: list[_Procedure], rows: dict[str, str]
-) -> pd.DataFrame:
+def _tasks(
+    plan: Plan, blocks: list[_Block], procedures: list[_Procedure], stored: CellCache
+) -> Iterator[Task]:
+    """The cells that are not in the cache, each once."""
+    seen = set()
+    for block in blocks:
+        if block.fold is None or block.hash in seen:
+            continue
+        seen.add(block.hash)
+        cells = {block.key(procedure): procedure.specs for procedure in procedures}
+        missing = (item for item in cells.items() if item[0] not in stored)
+        while some := dict(islice(missing, TASK_CELLS)):
+            yield Task(block.grid.arrays, block.fold, plan.study.seed, plan.registry.files, some)
+
+
+def _scores(blocks: list[_Block], procedures: list[_Procedure], stored: CellCache) -> pd.DataFrame:
     empty = {"str": "", "float64": np.nan}
     blank = {name: empty.get(kind, 0) for name, kind in COLUMNS.items()}
 
@@ -227,11 +223,11 @@ def _scores(
         for block in blocks:
             tested = {k: int(m.sum()) for k, m in block.fold.test.items()} if block.fold else {}
             for procedure in procedures:
-                for row in block.excuse or json.loads(rows[block.key(procedure)]):
+                for row in block.excuse or stored[block.key(procedure)]:
                     size = {"n_test": tested.get(row["region"], 0)}
                     yield blank | block.labels | procedure.labels | row | size
 
     waiting, frames = whole_rows(), []
-    while chunk := list(islice(waiting, 20_000)):
+    while chunk := list(islice(waiting, 5_000)):
         frames.append(pd.DataFrame(chunk).astype(COLUMNS))
     return pd.concat(frames, ignore_index=True)
