@@ -1,5 +1,6 @@
 import json
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -23,6 +24,10 @@ def private_cache(tmp_path_factory):
     """Tests never read or write the user's cache."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SCALING_HARNESS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        if (mirror := os.environ.get("SCALING_HARNESS_MIRROR")) and "://" not in mirror:
+            patch.setenv(
+                "SCALING_HARNESS_MIRROR", str(Path(mirror).resolve())
+            )  # tests change folder
         yield
 
 

@@ -14,7 +14,7 @@ def log_errors(scores: pd.DataFrame, metric: str = "mape") -> pd.DataFrame:
     A split that failed left no region, and says nothing of any law, so it is left out too.
     """
     rows = scores[(scores["status"] != "skipped") & (scores["region"] != "")]
-    error = rows[metric] * (100 if metric == "rmsle" else 1)
+    error = rows[metric].astype(float) * (100 if metric == "rmsle" else 1)
     error = error.where(rows["status"] == "ok", WORST).fillna(WORST).clip(LEAST, WORST)
     rows = rows.assign(y=np.log(error))
     return rows if "source" in rows else rows.assign(source=rows["grid"])

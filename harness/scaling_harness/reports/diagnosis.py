@@ -45,7 +45,9 @@ def document(found: Diagnosis) -> Document:
 
 def _verdict(found: Diagnosis) -> Iterator[str]:
     c = found.coupling
-    evidence = f"its strength is {fixed(c.strength)} (95% interval {interval(c.low, c.high)})"
+    evidence = (
+        f"the coupling's strength is {fixed(c.strength)} (95% interval {interval(c.low, c.high)})"
+    )
     if c.verdict == "coupled":
         sense = (
             "size and data help each other"

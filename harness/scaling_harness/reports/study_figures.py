@@ -132,7 +132,7 @@ def cost(errors: pd.DataFrame, flops: "pd.Series[float]") -> Figure:
             va="top",
             fontsize=9,
         )
-    ax.set_ylim(np.nanmin(errors) / 1.3, np.nanmax(errors) * 3)  # with room for the splits' names
+    ax.set_ylim(np.nanmin(errors) / 1.3, np.nanmax(errors) * 4)  # with room for the splits' names
     log_axis(ax, "x", "FLOPs spent on the training runs")
     log_axis(ax, "y", "held-out error (%)")
     figure.legend(loc="outside right upper")
@@ -150,6 +150,9 @@ def parameters(fitted: pd.DataFrame) -> Figure:
             ends, title = np.log10(ends), f"log10 {title}"
         ax.hlines(range(len(grids)), ends[0], ends[2], color=COLOURS[0])
         ax.plot(ends[1], range(len(grids)), "o", color=COLOURS[0], markersize=4)
+        if len(grids) > 2 and (span := np.ptp(ends[1])):  # so that one wild fit hides no others
+            left, right = ax.get_xlim()
+            ax.set_xlim(max(left, ends[1].min() - span / 2), min(right, ends[1].max() + span / 2))
         ax.set_title(title)
         ax.locator_params(axis="x", nbins=3)
         ax.tick_params(axis="x", labelsize=8)

@@ -37,9 +37,9 @@ COLUMNS = {
     "status": "str",  # ok, skipped or failed
     "reason": "str",
     "mape": "float64",  # percent; the metrics are NaN unless the status is ok
-    "rmsle": "float64",  # root mean square error of ln loss
-    "bias": "float64",  # mean signed error, in percent
-    "r2": "float64",  # for interpolation, and regions that a grid gives
+    "rmsle": "float32",  # root mean square error of ln loss
+    "bias": "float32",  # mean signed error, in percent
+    "r2": "float32",  # for interpolation, and regions that a grid gives
     "n_train": "int32",
     "n_test": "int32",
     "train_flops": "float64",

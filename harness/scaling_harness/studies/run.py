@@ -216,7 +216,7 @@ def _tasks(
 
 
 def _scores(blocks: list[_Block], procedures: list[_Procedure], stored: CellCache) -> pd.DataFrame:
-    empty = {"str": "", "float64": np.nan}
+    empty = {"str": "", "float64": np.nan, "float32": np.nan}
     blank = {name: empty.get(kind, 0) for name, kind in COLUMNS.items()}
 
     def whole_rows() -> Iterator[Row]:

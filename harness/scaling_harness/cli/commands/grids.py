@@ -59,7 +59,7 @@ def show(source: Source, json: Json = False) -> None:
             say(f"  {key.replace('_', ' ')}: {line}")
     say()
     rows = [
-        [n, *(number(v, 4) if n == "loss" else count(v) for v in ends)]
+        [n, *(number(v, 4) if n in ("loss", "C") else count(v) for v in ends)]
         for n, ends in ranges.items()
     ]
     print_table(["column", "lowest", "highest"], rows)
