@@ -33,9 +33,9 @@ def sections():
         )
 
         def timed(**where):
-            began = time.perf_counter()
+            began, cpu = time.perf_counter(), time.process_time()
             result = sh.run_study(large, cache=False, **where)
-            return time.perf_counter() - began, result.fitted
+            return time.perf_counter() - began, result.fitted, time.process_time() - cpu
 
         times = {"1 process": timed(jobs=1), "2 workers": timed(jobs=2)}
         # As with --no-nanny, which the docs ask for.
@@ -50,12 +50,25 @@ def sections():
                 f"{seconds:.1f}",
                 f"{1000 * seconds / cells:.1f}",
                 f"{times['1 process'][0] / seconds:.2f}x",
+                f"{1000 * cpu / cells:.2f}",
             ]
-            for name, (seconds, cells) in times.items()
+            for name, (seconds, cells, cpu) in times.items()
         ]
         yield Section(
             f"A study of {times['1 process'][1]:,} cells",
-            [Table(["fitted by", "seconds", "ms a cell", "speed-up"], rows)],
+            [
+                "Dask's scheduler runs in the main process, on the workers' two cores.",
+                Table(
+                    [
+                        "fitted by",
+                        "seconds",
+                        "ms a cell",
+                        "speed-up",
+                        "CPU ms a cell in the main process",
+                    ],
+                    rows,
+                ),
+            ],
         )
         deltas = [f"log-huber:delta={0.01 * (1 + i):.2f}" for i in range(25)]
         huge = write_study(

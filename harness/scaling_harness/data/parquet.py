@@ -23,6 +23,7 @@ def write_parquet(path: Path, frame: pd.DataFrame, kind: FileKind, about: dict[s
         sink,
         compression="zstd",
         compression_level=15,
+        use_dictionary=False,
     )
     write_file(path, sink.getvalue().to_pybytes(), kind)
 

@@ -54,10 +54,7 @@ def _verdict(found: Diagnosis) -> Iterator[str]:
             if c.strength < 0
             else "size and data stand in for each other"
         )
-        yield (
-            f"The surface is coupled: {sense}, and an additive law will miss that. The coupling: "
-            f"{evidence}."
-        )
+        yield (f"The surface is coupled: {sense}, and an additive law will miss that; {evidence}.")
     elif c.verdict == "additive":
         yield f"No coupling of note, so an additive law will do: {evidence}."
     else:

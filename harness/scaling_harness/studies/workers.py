@@ -1,15 +1,17 @@
 """Running tasks here, on all cores, or on a Dask cluster."""
 
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
-from itertools import islice
+from typing import Any
 
 from scaling_harness.errors import FitFailed, HarnessError
 from scaling_harness.studies.cells import Row, Task, run_task, unscored
 
 Results = Iterator[dict[str, list[Row]]]
-QUEUED = 4  # tasks handed to a cluster for each of its threads
+QUEUED = 3  # bundles handed to a cluster for each of its workers
+BUNDLE = 12  # tasks
 
 
 def execute(tasks: list[Task], jobs: int | None, scheduler: str | None) -> Results:
@@ -76,31 +78,45 @@ def _on_cluster(tasks: list[Task], address: str) -> Results:
     except (OSError, ValueError) as error:
         raise HarnessError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
     with client:
-        waiting = iter(tasks)
-        running: dict[object, Task] = {}
+        # A submission costs the scheduler more than a quick cell costs a worker, so tasks travel
+        # in bundles: as large as still leaves each worker many of them.
+        size = min(BUNDLE, 1 + len(tasks) // (20 * _workers(client)))
+        waiting = deque(tasks[start : start + size] for start in range(0, len(tasks), size))
+        running: dict[object, list[Task]] = {}
         finishing = as_completed(loop=client.loop)
 
         def top_up() -> None:
-            threads = list(client.nthreads().values())
-            if max(threads, default=1) > 1:
-                raise HarnessError(
-                    "Start each Dask worker with --nthreads 1: threads would share pycma's "
-                    "random state, and scores would not repeat."
-                )
-            for task in islice(waiting, max(0, QUEUED * max(1, len(threads)) - len(running))):
-                future = client.submit(run_task, task, pure=False)
-                running[future] = task
+            for _ in range(min(len(waiting), QUEUED * _workers(client) - len(running))):
+                bundle = waiting.popleft()
+                future = client.submit(_run_bundle, bundle, pure=False)
+                running[future] = bundle
                 finishing.add(future)
 
         top_up()
         for batch in finishing.batches():
             for future in batch:
-                task = running.pop(future)
+                bundle = running.pop(future)
                 try:
-                    yield future.result()
+                    yield from future.result()
                 except KilledWorker:
-                    if len(task.cells) == 1:
-                        yield _lost(task)
+                    cells = [cell for task in bundle for cell in _singly(task)]
+                    if len(cells) == 1:
+                        yield _lost(cells[0])
                     else:
-                        waiting = iter([*_singly(task), *waiting])
+                        waiting.extend([cell] for cell in cells)
             top_up()
+
+
+def _run_bundle(tasks: list[Task]) -> list[dict[str, list[Row]]]:
+    return [run_task(task) for task in tasks]
+
+
+def _workers(client: Any) -> int:
+    """At least one, since workers may still be starting."""
+    threads = list(client.nthreads().values())
+    if max(threads, default=1) > 1:
+        raise HarnessError(
+            "Start each Dask worker with --nthreads 1: threads would share pycma's random state, "
+            "and scores would not repeat."
+        )
+    return max(1, len(threads))
