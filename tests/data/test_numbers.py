@@ -46,6 +46,7 @@ def test_a_comma_that_could_be_either_mark_is_refused():
     [
         ("params (M)", "N", 1e6),
         ("# Parameters [billions]", "N", 1e9),
+        ("params (M) millions", "N", 1e6),
         ("numParams", "N", 1),
         ("n_params", "N", 1),
         ("tokens_b", "D", 1e9),

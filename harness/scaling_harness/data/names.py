@@ -1,5 +1,6 @@
 """What a column's name says: its role, its unit, and whether it is a perplexity."""
 
+import math
 import re
 import unicodedata
 from dataclasses import dataclass
@@ -84,20 +85,24 @@ def read_name(header: str) -> Name:
     text = unicodedata.normalize("NFKC", re.sub("10(?=[⁰¹²³⁴-⁹])", "10^", header[:200]))
     text = re.sub(r"(?i)flops?", lambda match: match[0].lower(), text)
     text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()
-    factor = 1.0
+    factors = set()  # a unit that is stated twice, as by a row below the header, counts once
     if power := re.search(r"(?<![a-z\d])x?(?:1e|10\^|10\*\*)\+?(\d{1,2})(?!\d)", text):
-        factor, text = 10.0 ** int(power[1]), text.replace(power[0], " ")
+        factors.add(10.0 ** int(power[1]))
+        text = text.replace(power[0], " ")
     if days := re.search(r"(pf|petaflops?|pflops?)(/s)?[ _-]?days?", text):
-        factor, text = 8.64e19, text.replace(days[0], " flops ")
+        factors.add(8.64e19)
+        text = text.replace(days[0], " flops ")
     words: list[str] = []
     found = re.findall(r"[^\W_]+", text)
     for word in found:
         if flops := re.fullmatch(r"([kmgtpezy])(?:iga|era|eta|xa|etta)?flops?", word):
-            factor, word = factor * FLOP_PREFIXES[flops[1]], "flops"
+            factors.add(FLOP_PREFIXES[flops[1]])
+            word = "flops"
         elif count := re.fullmatch(r"([kmbgt])(tokens?|params)", word):
-            factor, word = factor * MULTIPLES[count[1]], count[2]
+            factors.add(MULTIPLES[count[1]])
+            word = count[2]
         elif word in MULTIPLES and len(found) > 1:
-            factor *= MULTIPLES[word]
+            factors.add(MULTIPLES[word])
             continue
         if word not in _UNIT_WORDS and word not in words:
             words.append(word)
@@ -107,7 +112,7 @@ def read_name(header: str) -> Name:
         and re.match("tok|epoch|train|flop|uniq|exam|samp", words[1])
     ):
         del words[0]  # n_tokens counts tokens
-    return Name(" ".join(words), factor)
+    return Name(" ".join(words), math.prod(factors, start=1.0))
 
 
 def telling(headers: list[str]) -> int:
