@@ -51,7 +51,9 @@ def skaling() -> Iterator[Figure]:
     board, grid = sh.Leaderboard(result), result.grids["farseer-bilingual"]
     for row in board.beside_published().dropna().to_dict("records"):
         cause = "Unknown. Our fit is at the law's optimum." if row["law"] == "farseer" else ""
-        cause = "The paper does not list its slices." if row["split"] == "iso-ratio" else cause
+        cause = (
+            "Perhaps the choice of slices, which is ours." if row["split"] == "iso-ratio" else cause
+        )
         yield Figure(
             f"MAPE of {row['law']}, {row['split']}, {row['region']}",
             row["published"],
@@ -83,7 +85,7 @@ def skaling() -> Iterator[Figure]:
         )
         for law in printed
     }
-    cause = "Ours is over all 400 runs; the paper does not say which it counts."
+    cause = "Ours is over all 400 runs; we do not know which the paper counts."
     yield Figure(
         "share of runs on which skaling is closer",
         0.76,
@@ -240,7 +242,7 @@ def main() -> None:
         sections.append(Section((paper.__doc__ or "").strip(), [table]))
     verdict = [
         "Each published figure that public data lets us check, beside ours.",
-        "Held-out errors move by 0.05 to 0.25 points with the folds, which no paper publishes.",
+        "Held-out errors move by 0.05 to 0.25 points with the folds, and ours are our own.",
     ]
     page = Document(
         "The papers, reproduced", verdict, [*sections, Section("Not reproducible", CANNOT)]
